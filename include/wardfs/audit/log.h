@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wardfs/audit/record.h"
+#include "wardfs/store/crypto.h"
+#include "wardfs/store/records.h"
+
+namespace wardfs::audit {
+
+// The end of a log's stored part. Its owner keeps it in an authenticated record.
+struct Head {
+  uint64_t records = 0;
+  uint64_t segments = 0;
+  uint64_t stored_bytes = 0;
+  store::Digest mac{};
+
+  static void fields(auto& self, auto& codec) {
+    codec(self.records, self.segments, self.stored_bytes, self.mac);
+  }
+};
+
+// A log at one moment: the stored segments up to `head`, then `tail`, the later records, each as `encode`
+// gives it. Segments never change, so a view stays valid while the log grows.
+struct LogView {
+  uint64_t log = 0;
+  Head head;
+  std::string tail;
+};
+
+// A record passes if it meets every condition that is set.
+struct Filter {
+  uint64_t after_seq = 0;
+  std::optional<Time> since;
+  std::optional<Time> until;
+  bool denied = false;  // It names a rule.
+  std::vector<Op> ops;
+  std::optional<store::Digest> sha256;
+  std::function<bool(std::string_view)> path;  // Holds for its path, or for its other path.
+};
+
+// The logs of a store: compressed segments, chained under a keyed MAC. Thread-safe.
+class Logs {
+ public:
+  Logs(const store::Records& records, const store::Key& key) : records_(&records), chain_(key) {}
+
+  // Adds the view's tail to `batch` as new segments, and returns the head that holds once it is committed.
+  [[nodiscard]] Head seal(const LogView& view, store::Records::Batch& batch) const;
+  static void erase(uint64_t log, store::Records::Batch& batch);
+
+  // Visits the records that pass, in order, until `visit` returns false. Damage throws EIO and says where.
+  void scan(const LogView& view, const Filter& filter, const std::function<bool(const Record&)>& visit) const;
+
+  // Recomputes the chain, and returns a sentence for each altered, dropped or reordered stretch of records.
+  // `kept`, unless empty, is an earlier `format_head` that the chain must pass through.
+  [[nodiscard]] std::vector<std::string> verify(const LogView& view, std::string_view kept) const;
+
+ private:
+  const store::Records* records_;
+  store::Mac chain_;
+};
+
+// "RECORDS:MAC", to keep elsewhere.
+std::string format_head(const Head& head);
+
+}  // namespace wardfs::audit

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include <absl/container/flat_hash_map.h>
+
+namespace wardfs {
+
+// Keeps the most recently used values, up to a total cost. Thread-safe.
+template <typename Key, typename Value>
+class Lru {
+ public:
+  explicit Lru(size_t capacity) : capacity_(capacity) {}
+
+  std::shared_ptr<const Value> find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = index_.find(key);
+    if (found == index_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return found->second->value;
+  }
+
+  void insert(const Key& key, std::shared_ptr<const Value> value, size_t cost) {
+    const std::lock_guard lock(mutex_);
+    if (index_.contains(key)) return;
+    entries_.push_front({key, std::move(value), cost});
+    index_.emplace(key, entries_.begin());
+    for (used_ += cost; used_ > capacity_; entries_.pop_back()) {
+      used_ -= entries_.back().cost;
+      index_.erase(entries_.back().key);
+    }
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    std::shared_ptr<const Value> value;
+    size_t cost;
+  };
+
+  const size_t capacity_;
+  std::mutex mutex_;
+  size_t used_ = 0;
+  std::list<Entry> entries_;
+  absl::flat_hash_map<Key, typename std::list<Entry>::iterator> index_;
+};
+
+}  // namespace wardfs

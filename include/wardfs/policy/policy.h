@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wardfs::policy {
+
+// From the most open to the strictest.
+enum class Access : uint8_t { read_write, append_only, read_only, deny, hidden };
+
+// As a policy file spells it.
+std::string_view name_of(Access access);
+
+struct Rule {
+  std::string name;  // Never empty: an unnamed rule is "rule-N".
+  std::vector<std::string> paths;
+  Access access = Access::read_write;
+  int line = 0;
+};
+
+struct Quota {
+  uint64_t bytes = uint64_t{10} << 30U;
+  uint64_t inodes = 1'000'000;
+  std::optional<uint64_t> file_bytes;
+  uint64_t audit_bytes = uint64_t{4} << 30U;
+};
+
+enum class AuditLevel : uint8_t { standard, strict };
+
+// A policy file, read and validated. A default-constructed one is what a session without a policy gets.
+struct Policy {
+  Quota quota;
+  std::vector<std::string> allow_targets;
+  std::vector<Rule> rules;
+  bool enforce = true;
+  AuditLevel audit = AuditLevel::standard;
+};
+
+// Throws EINVAL with "ORIGIN:LINE: what is wrong, and the likely intent".
+Policy parse(std::string_view yaml, std::string_view origin);
+
+// Whether `allow_targets` lists this symlink target, which is absolute and has no ".", ".." or "//" in it.
+bool allows_target(const Policy& policy, std::string_view target);
+
+}  // namespace wardfs::policy

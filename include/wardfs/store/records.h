@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "wardfs/store/crypto.h"
+
+namespace wardfs::store {
+
+class Database;
+
+// Opens the RocksDB in `directory`, or makes one there.
+std::shared_ptr<Database> open_database(const std::filesystem::path& directory);
+
+// Stored: never renumber.
+enum class Table : uint8_t {
+  catalog = 1,
+  session = 2,
+  removed_session = 3,
+  log_header = 4,
+  log_segment = 5,
+  server = 6,
+};
+
+// Stored in the clear, so made of numbers only.
+struct RecordKey {
+  Table table{};
+  uint64_t owner = 0;
+  uint64_t index = 0;
+};
+
+// Small mutable values in RocksDB, each compressed and sealed to its key. Thread-safe.
+// A record that is damaged, or was moved to another key, throws EIO.
+class Records {
+ public:
+  // Changes that take effect together.
+  class Batch {
+   public:
+    explicit Batch(const Records& records) : sealer_(&records.sealer_) {}
+
+    // Returns the size as stored.
+    size_t put(RecordKey key, std::string_view value);
+    void erase(RecordKey key);
+    void erase_all(Table table, uint64_t owner);
+
+   private:
+    friend class Records;
+    struct Change {
+      enum class Kind { put, erase, erase_range } kind;
+      std::string key;
+      std::string operand;
+    };
+    const Sealer* sealer_;
+    std::vector<Change> changes_;
+  };
+
+  Records(std::shared_ptr<Database> database, const Key& key);
+
+  [[nodiscard]] std::optional<std::string> get(RecordKey key) const;
+  // Visits the rest of `from`'s table in key order, until `visit` returns false.
+  void scan(RecordKey from, const std::function<bool(RecordKey, std::string_view)>& visit) const;
+
+  // Survives the death of the process at once, and power loss after `sync`. Batches last in order.
+  void commit(const Batch& batch);
+  void sync();
+
+ private:
+  [[nodiscard]] std::string open(std::string_view key, std::string_view sealed) const;
+  std::shared_ptr<Database> database_;
+  Sealer sealer_;
+};
+
+}  // namespace wardfs::store

@@ -1,0 +1,71 @@
+#include "wardfs/store/records.h"
+
+#include "database.h"
+#include "wardfs/base/codec.h"
+
+namespace wardfs::store {
+namespace {
+
+std::string stored_key(RecordKey key) {
+  return static_cast<char>(key.table) + sortable(key.owner) + sortable(key.index);
+}
+
+RecordKey parse_key(std::string_view stored) {
+  Decoder in(stored);
+  return {in.next<Table>(), from_sortable(in.raw(8)), from_sortable(in.raw(8))};
+}
+
+}  // namespace
+
+size_t Records::Batch::put(RecordKey key, std::string_view value) {
+  const std::string stored = stored_key(key);
+  changes_.push_back({Change::Kind::put, stored, sealer_->seal(stored, value)});
+  return stored.size() + changes_.back().operand.size();
+}
+
+void Records::Batch::erase(RecordKey key) { changes_.push_back({Change::Kind::erase, stored_key(key), {}}); }
+
+void Records::Batch::erase_all(Table table, uint64_t owner) {
+  changes_.push_back(
+      {Change::Kind::erase_range, stored_key({table, owner, 0}), stored_key({table, owner, UINT64_MAX})});
+}
+
+Records::Records(std::shared_ptr<Database> database, const Key& key)
+    : database_(std::move(database)), sealer_(key) {}
+
+std::string Records::open(std::string_view key, std::string_view sealed) const {
+  std::optional<std::string> value = sealer_.open(key, sealed);
+  if (!value) throw Error(EIO, "a record in the store is damaged; run `wardfs check`");
+  return std::move(*value);
+}
+
+std::optional<std::string> Records::get(RecordKey key) const {
+  const std::string stored = stored_key(key);
+  std::optional<std::string> value;
+  database_->get(Family::records, stored, [&](std::string_view sealed) { value = open(stored, sealed); });
+  return value;
+}
+
+void Records::scan(RecordKey from, const std::function<bool(RecordKey, std::string_view)>& visit) const {
+  database_->scan(Family::records, stored_key(from), [&](std::string_view stored, std::string_view sealed) {
+    const RecordKey key = parse_key(stored);
+    return key.table == from.table && visit(key, open(stored, sealed));
+  });
+}
+
+void Records::commit(const Batch& batch) {
+  rocksdb::WriteBatch changes;
+  rocksdb::ColumnFamilyHandle* family = database_->handle(Family::records);
+  for (const auto& [kind, key, operand] : batch.changes_) {
+    using Kind = Batch::Change::Kind;
+    check(kind == Kind::put     ? changes.Put(family, key, operand)
+          : kind == Kind::erase ? changes.Delete(family, key)
+                                : changes.DeleteRange(family, key, operand),
+          "prepare a write");
+  }
+  database_->write(changes);
+}
+
+void Records::sync() { database_->sync(); }
+
+}  // namespace wardfs::store
