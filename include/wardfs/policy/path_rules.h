@@ -13,7 +13,8 @@ namespace wardfs::policy {
 // decides. Immutable, so thread-safe.
 class PathRules {
  public:
-  // All that the rules need to know of a directory's path. Cheap to copy.
+  // All that the rules need to know of a directory's path. Cheap to copy. Only one that `root` or `enter`
+  // returned may be used, and only with the same rules.
   class Cursor {
    public:
     // True only if each path beneath this directory that some rule restricts would be restricted beneath
@@ -26,6 +27,7 @@ class PathRules {
     std::shared_ptr<const State> state_;
   };
 
+  // Throws EINVAL for a malformed pattern, which a parsed policy never has.
   explicit PathRules(std::span<const Rule> rules);
 
   [[nodiscard]] Cursor root() const;
