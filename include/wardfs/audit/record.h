@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "wardfs/base/time.h"
@@ -61,6 +62,11 @@ enum class Op : uint8_t {
 
 std::string_view name_of(Op op);
 std::optional<Op> op_named(std::string_view name);
+// Every name, in the order of Op.
+std::span<const std::string_view> op_names();
+
+// Whether a record's target is a second path in the session: where the name or the data went.
+inline bool has_two_paths(Op op) { return op == Op::rename || op == Op::link || op == Op::copy_file_range; }
 
 enum class OpenAccess : uint8_t { none, read, write, read_write };
 

@@ -1,0 +1,1 @@
+wardfs_layer(audit PUBLIC wardfs_store)
