@@ -16,9 +16,6 @@
 // like in four columns, so that zstd finds the repeats, shared path prefixes among them. See docs/audit.md.
 namespace wardfs::audit {
 
-// The log keeps times to the microsecond.
-inline Time to_microseconds(Time time) { return {time.seconds, time.nanoseconds / 1000 * 1000}; }
-
 // The fields that are written only when they change, by their bit in a record's mask. Stored.
 auto sparse_fields(auto& r) {
   return std::tie(r.path, r.inode, r.error, r.access, r.bytes, r.offset, r.detail, r.pid, r.process, r.target,

@@ -28,12 +28,22 @@ void widen(SegmentHeader& header, const Record& record) {
   if (!record.rule.empty()) ++header.refusals;
 }
 
+// The callers report the damage, since only they can say which records it took.
+auto unless_damaged(const auto& read) -> decltype(read()) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    if (error.code() != EIO) throw;
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 void read_tail_record(Decoder& tail, Record& record) {
   tail(record);
   if (record.time.nanoseconds >= 1'000'000'000) Decoder::malformed();
-  record.time = to_microseconds(record.time);
+  record.time.nanoseconds -= record.time.nanoseconds % 1000;
   ++record.seq;
 }
 
@@ -43,7 +53,7 @@ std::string describe_records(uint64_t first_seq, uint64_t last_seq) {
 }
 
 void Segments::append(Decoder& tail, Head& head, store::Records::Batch& batch) const {
-  SegmentHeader header{.first_seq = head.records + 1, .previous = head.mac};
+  SegmentHeader header{.index = head.segments, .first_seq = head.records + 1, .previous = head.mac};
   ColumnWriter all;
   ColumnWriter refused;
   Record record{.seq = head.records};
@@ -63,35 +73,27 @@ void Segments::append(Decoder& tail, Head& head, store::Records::Batch& batch) c
 
   head.stored_bytes += batch.put({store::Table::log_segment, log_, head.segments}, columns);
   head.stored_bytes += batch.put({store::Table::log_header, log_, head.segments}, encoded);
-  head.mac = mac_of(head.segments, encoded);
+  head.mac = mac_of(encoded);
   head.records = header.last_seq;
   ++head.segments;
 }
 
 std::optional<Segments::Link> Segments::link(uint64_t index) const {
-  const std::optional<std::string> encoded = intact(store::Table::log_header, index);
-  if (!encoded) return std::nullopt;
-  return Link{decode<SegmentHeader>(*encoded), mac_of(index, *encoded)};
+  return unless_damaged([&]() -> std::optional<Link> {
+    const std::optional<std::string> encoded = records_->get({store::Table::log_header, log_, index});
+    if (!encoded) return std::nullopt;
+    Link link{decode<SegmentHeader>(*encoded), mac_of(*encoded)};
+    if (link.header.index != index) return std::nullopt;
+    return link;
+  });
 }
 
 std::optional<std::string> Segments::body(uint64_t index, const store::Digest& expected) const {
-  std::optional<std::string> columns = intact(store::Table::log_segment, index);
+  auto columns = unless_damaged([&] { return records_->get({store::Table::log_segment, log_, index}); });
   if (columns && sha256_of(*columns) != expected) columns.reset();
   return columns;
 }
 
-// The callers report the damage, since only they can say which records it took.
-std::optional<std::string> Segments::intact(store::Table table, uint64_t index) const {
-  try {
-    return records_->get({table, log_, index});
-  } catch (const Error& error) {
-    if (error.code() != EIO) throw;
-    return std::nullopt;
-  }
-}
-
-store::Digest Segments::mac_of(uint64_t index, std::string_view header) const {
-  return (*chain_)({encode(log_, index), header});
-}
+store::Digest Segments::mac_of(std::string_view header) const { return (*chain_)({encode(log_), header}); }
 
 }  // namespace wardfs::audit

@@ -15,6 +15,7 @@ namespace wardfs::audit {
 
 // What a query needs to know of a segment to pass it by, and the segment's link in the chain. Stored.
 struct SegmentHeader {
+  uint64_t index = 0;
   uint64_t first_seq = 0;
   uint64_t last_seq = 0;
   Time earliest;  // Not always the first record's: clocks can step back.
@@ -27,8 +28,8 @@ struct SegmentHeader {
   store::Digest body{};      // The SHA-256 of its columns.
 
   static void fields(auto& self, auto& codec) {
-    codec(self.first_seq, self.last_seq, self.earliest, self.latest, self.ops, self.has_sha256, self.refusals,
-          self.refusal_copy, self.previous, self.body);
+    codec(self.index, self.first_seq, self.last_seq, self.earliest, self.latest, self.ops, self.has_sha256,
+          self.refusals, self.refusal_copy, self.previous, self.body);
   }
 };
 
@@ -54,13 +55,12 @@ class Segments {
   // Moves one segment's worth of `tail`, which is not empty, into `batch`, and advances `head` past it.
   void append(Decoder& tail, Head& head, store::Records::Batch& batch) const;
 
-  // Each is empty if the piece is missing or damaged; a body also if it is not the header's.
+  // Each is empty if the piece is missing, damaged or out of place.
   [[nodiscard]] std::optional<Link> link(uint64_t index) const;
   [[nodiscard]] std::optional<std::string> body(uint64_t index, const store::Digest& expected) const;
 
  private:
-  [[nodiscard]] std::optional<std::string> intact(store::Table table, uint64_t index) const;
-  [[nodiscard]] store::Digest mac_of(uint64_t index, std::string_view header) const;
+  [[nodiscard]] store::Digest mac_of(std::string_view header) const;
 
   const store::Records* records_;
   const store::Mac* chain_;

@@ -36,12 +36,12 @@ class ChainCheck {
  public:
   explicit ChainCheck(const Segments& segments) : segments_(&segments) {}
 
-  void add(uint64_t index, const Segments::Link& link) {
+  void add(const Segments::Link& link) {
     const SegmentHeader& header = link.header;
-    arrive(header.first_seq - 1, header.previous, index);
-    if (!segments_->body(index, header.body)) note(header.first_seq, header.last_seq, kUnreadable);
+    arrive(header.first_seq - 1, header.previous, header.index);
+    if (!segments_->body(header.index, header.body)) note(header.first_seq, header.last_seq, kUnreadable);
     last_first_seq_ = header.first_seq;
-    reached_ = {.records = header.last_seq, .segments = index + 1, .mac = link.mac};
+    reached_ = {.records = header.last_seq, .segments = header.index + 1, .mac = link.mac};
   }
 
   std::vector<std::string> finish(const Head& head) {
@@ -57,7 +57,7 @@ class ChainCheck {
     if (segments != reached_.segments) {
       note(reached_.records + 1, records, kUnreadable);
     } else if (mac != reached_.mac) {
-      note(last_first_seq_, std::max(records, reached_.records),
+      note(last_first_seq_, reached_.records,
            "the chain breaks after them, so they or the next ones are from another history of this log");
     }
   }
@@ -99,7 +99,7 @@ std::vector<std::string> Logs::verify(const LogView& view, std::string_view kept
   for (uint64_t index = 0; index < view.head.segments; ++index) {
     const std::optional<Segments::Link> link = segments.link(index);
     if (!link) continue;
-    check.add(index, *link);
+    check.add(*link);
     passed_kept = passed_kept || is_kept(link->header.first_seq - 1, link->header.previous);
   }
   std::vector<std::string> problems = check.finish(view.head);

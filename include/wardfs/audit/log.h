@@ -54,6 +54,7 @@ class Logs {
   static void erase(uint64_t log, store::Records::Batch& batch);
 
   // Visits the records that pass, in order, until `visit` returns false. Damage throws EIO and says where.
+  // It first reads the header of each segment after `after_seq`: one long scan costs less than many pages.
   void scan(const LogView& view, const Filter& filter, const std::function<bool(const Record&)>& visit) const;
 
   // Recomputes the chain, and returns a sentence for each altered, dropped or reordered stretch of records.
