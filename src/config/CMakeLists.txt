@@ -1,0 +1,1 @@
+wardfs_layer(config PUBLIC wardfs_base)
