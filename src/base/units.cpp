@@ -31,6 +31,7 @@ constexpr auto kSizeUnits = std::to_array<Unit>({
     {"g,gi,gib", 1ULL << 30U},
     {"t,ti,tib", 1ULL << 40U},
     {"p,pi,pib", 1ULL << 50U},
+    {"eib", 1ULL << 60U},
     {"kb", 1'000},
     {"mb", 1'000'000},
     {"gb", 1'000'000'000},
@@ -163,7 +164,7 @@ uint64_t parse_count(std::string_view text) {
 std::chrono::seconds parse_duration(std::string_view text) {
   if (tidy_quantity(text) == "0") return {};
   QuantityReader reader(text, "a duration", "90d, 1h30m or 2 weeks");
-  if (text.ends_with('M') && text.find_first_of("hH") == std::string_view::npos) {
+  if (tidy_quantity(text).ends_with('m') && text.find_first_of("mhH") == std::string_view::npos) {
     reader.refuse("M could be minutes or months");
   }
   uint64_t total = 0;

@@ -95,9 +95,13 @@ class TreeBuilder final : public YAML::EventHandler {
     refuse_at(origin_, mark.line + 1, why);
   }
 
+  [[nodiscard]] std::string_view written_at(const YAML::Mark& mark) const {
+    return source_.substr(std::min(static_cast<size_t>(mark.pos), source_.size()));
+  }
+
   Node& open(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor, Node::Kind kind) {
-    if (tag.size() > 1) {
-      refuse(mark, fmt::format("a value that starts with ! needs quotes: \"{}\"", printable(tag)));
+    if (tag.size() > 1 || written_at(mark).starts_with('!')) {
+      refuse(mark, "a value that starts with ! needs quotes, as in \"!keep.pem\"");
     }
     if (unfinished_.size() > kMaxNesting) refuse(mark, fmt::format("nested over {} deep", kMaxNesting));
     unfinished_.push_back({std::make_shared<Node>(Node{.kind = kind, .line = mark.line + 1}), anchor, size_});
@@ -131,7 +135,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   // These slips are valid YAML, and would quietly make a pattern that matches nothing.
   void check_spelling(const YAML::Mark& mark, const Node& node) const {
-    std::string_view written = source_.substr(std::min(static_cast<size_t>(mark.pos), source_.size()));
+    std::string_view written = written_at(mark);
     if (written.starts_with('&')) {
       written.remove_prefix(std::min(written.find_first_of(" \t\n"), written.size()));
       written.remove_prefix(std::min(written.find_first_not_of(" \t\n"), written.size()));
@@ -200,7 +204,10 @@ std::string decode(std::string_view bytes, std::string_view origin) {
   size_t room = text.size();
   iconv(converter, &from, &unread, &to, &room);
   text.resize(text.size() - room);
-  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}}, &text);
+  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+  size_t marks = 0;
+  while (text.compare(marks, 3, "\ufeff") == 0) marks += 3;
+  text.erase(0, marks);
 
   const auto control = std::find_if(text.begin(), text.end(), [](unsigned char byte) {
     return byte < ' ' && byte != '\n' && byte != '\t';

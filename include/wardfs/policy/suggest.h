@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace wardfs::policy {
+
+enum class Use : uint8_t { read, changed, refused };
+
+// Drafts a policy from what a log shows. Under the draft the same work succeeds, what it did not change is
+// read-only, and what it was refused stays refused. Memory and the draft's length are bounded.
+class Suggester {
+ public:
+  Suggester();
+  ~Suggester();
+
+  // Note both paths of a rename or hard link. `refused` is for refusals by path rules.
+  void note(std::string_view path, Use use);
+  // A symlink that was made to an absolute target outside the workspace.
+  void note_outside_target(std::string_view target);
+  // Without it the draft keeps the default quotas.
+  void note_peak(uint64_t bytes, uint64_t inodes);
+
+  // YAML that `parse` accepts.
+  [[nodiscard]] std::string draft() const;
+
+ private:
+  struct Notes;
+  std::unique_ptr<Notes> notes_;
+};
+
+}  // namespace wardfs::policy
