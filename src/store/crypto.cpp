@@ -207,6 +207,10 @@ bool Sealer::decrypt(std::string_view context, std::string_view sealed, char* ou
   return Cipher(key_for(decode<Salt>(sealed))).open(flag, context, sealed.substr(kItemHeader), out);
 }
 
+bool Sealer::is_sound(std::string_view context, std::string_view sealed) const {
+  return sealed.size() >= kItemOverhead && decrypt(context, sealed, compression_buffer(sealed.size()));
+}
+
 std::optional<std::string> Sealer::open(std::string_view context, std::string_view sealed) const {
   if (sealed.size() < kItemOverhead) return std::nullopt;
   std::string body(sealed.size() - kItemOverhead, '\0');

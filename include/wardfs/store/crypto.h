@@ -93,6 +93,7 @@ class Sealer {
   [[nodiscard]] std::optional<std::string> open(std::string_view context, std::string_view sealed) const;
   // The same without allocating, for an item that fills `out` exactly.
   [[nodiscard]] bool open(std::string_view context, std::string_view sealed, std::span<char> out) const;
+  [[nodiscard]] bool is_sound(std::string_view context, std::string_view sealed) const;
 
   [[nodiscard]] Key key_for(const Salt& salt) const;
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include "wardfs/store/crypto.h"
+
+namespace wardfs::store {
+
+inline constexpr int kFormat = 1;
+
+// Whether `directory` holds a store. Throws if it holds something else, or a store of a newer format.
+// Changes nothing.
+bool store_exists(const std::filesystem::path& directory);
+
+// Makes a store in the empty `directory`, and the key file if it is missing. Returns whether it made that
+// too. The caller holds the store's lock.
+bool create_store(const std::filesystem::path& directory, const std::filesystem::path& key_file);
+
+// Unwraps the store's key. A missing or wrong key file is refused by name.
+Key unlock_store(const std::filesystem::path& directory, const std::filesystem::path& key_file);
+
+}  // namespace wardfs::store

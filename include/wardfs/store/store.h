@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "wardfs/store/blobs.h"
+#include "wardfs/store/crypto.h"
+#include "wardfs/store/journal.h"
+#include "wardfs/store/records.h"
+#include "wardfs/store/room.h"
+
+namespace wardfs::store {
+
+// An open store: the parts that live in its directory, under its key. One process opens it at a time.
+// Thread-safe.
+class Store {
+ public:
+  Store(std::filesystem::path directory, const Key& key);
+
+  [[nodiscard]] const std::filesystem::path& directory() const { return directory_; }
+  [[nodiscard]] const Key& key() const { return key_; }
+  [[nodiscard]] Room& room() { return room_; }
+  [[nodiscard]] Records& records() { return records_; }
+  [[nodiscard]] const std::shared_ptr<Blobs>& blobs() { return blobs_; }
+
+  [[nodiscard]] std::unique_ptr<Journal> journal(uint64_t id);
+  [[nodiscard]] std::vector<uint64_t> journal_ids() const;
+  void remove_journal(uint64_t id);
+
+  // Blobs layered over the store's own, in a database apart, so that removing them leaves no trace.
+  [[nodiscard]] std::shared_ptr<Blobs> scratch_blobs(uint64_t id);
+  void remove_scratch_blobs(uint64_t id);
+
+ private:
+  [[nodiscard]] std::filesystem::path scratch_path(uint64_t id) const;
+
+  const std::filesystem::path directory_;
+  const Key key_;
+  const Sealer journal_sealer_;
+  Room room_;
+  std::shared_ptr<Database> database_;
+  Records records_;
+  std::shared_ptr<Blobs> blobs_;
+};
+
+}  // namespace wardfs::store

@@ -1,0 +1,140 @@
+#include "wardfs/store/blobs.h"
+
+#include <cstring>
+
+#include "database.h"
+#include "pack_writer.h"
+#include "wardfs/base/codec.h"
+
+namespace wardfs::store {
+namespace {
+
+// A second copy differs from its blob in the last byte of the id, so LiveBlobs keeps the two together.
+BlobId second_copy_of(BlobId id) {
+  id.back() = static_cast<char>(~id.back());
+  return id;
+}
+
+}  // namespace
+
+uint64_t LiveBlobs::prefix(const BlobId& id) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, id.data(), sizeof bits);
+  return bits;
+}
+
+Blobs::Writer::Writer(Blobs& blobs)
+    : blobs_(&blobs),
+      lease_((blobs.beneath_ != nullptr ? *blobs.beneath_ : blobs).writers_),
+      first_copies_(std::make_unique<PackWriter>(*blobs.database_, *blobs.packs_, *blobs.room_)),
+      second_copies_(std::make_unique<PackWriter>(*blobs.database_, *blobs.packs_, *blobs.room_)) {}
+
+Blobs::Writer::~Writer() = default;
+
+BlobId Blobs::Writer::put(std::string_view plain) {
+  const BlobId id = blobs_->ids_({plain});
+  put_as(id, plain, *first_copies_);
+  return id;
+}
+
+BlobId Blobs::Writer::put_twice(std::string_view plain) {
+  const BlobId id = put(plain);
+  put_as(second_copy_of(id), plain, *second_copies_);
+  return id;
+}
+
+void Blobs::Writer::put_as(const BlobId& id, std::string_view plain, PackWriter& out) {
+  if (!seen_.insert(id).second || blobs_->claim(id)) return;
+  out.add(id, blobs_->sealer_.seal(view_of(id), plain));
+}
+
+void Blobs::Writer::flush() {
+  first_copies_->flush();
+  second_copies_->flush();
+  // The records that will refer to these are in another database, whose sync does not cover this one.
+  if (blobs_->beneath_ != nullptr) blobs_->database_->sync();
+}
+
+Blobs::Blobs(std::shared_ptr<Database> database, const Key& store_key, Room& room, Blobs* beneath)
+    : database_(std::move(database)),
+      packs_(packs_in(database_, room)),
+      room_(&room),
+      beneath_(beneath),
+      ids_(store_key.derive("wardfs blob ids")),
+      sealer_(store_key.derive("wardfs blobs")) {}
+
+Blobs::~Blobs() = default;
+
+std::optional<Place> Blobs::place_of(const BlobId& id) const {
+  std::optional<Place> place;
+  database_->get(Family::index, view_of(id), [&](std::string_view value) { place = decode<Place>(value); });
+  return place;
+}
+
+bool Blobs::lists(const BlobId& id) const {
+  return place_of(id) || (beneath_ != nullptr && beneath_->lists(id));
+}
+
+// A collection may move the blob between the two reads, so a miss counts only if the index stands by it.
+bool Blobs::read_copy(const BlobId& id, const Opener& open) const {
+  for (std::optional<Place> tried, place = place_of(id); place && place != tried; place = place_of(id)) {
+    bool opened = false;
+    packs_->read(*place, [&](std::string_view sealed) { opened = open(id, sealed); });
+    if (opened) return true;
+    tried = place;
+  }
+  return false;
+}
+
+void Blobs::read(const BlobId& id, const Opener& open) const {
+  std::string reason = "it is missing or damaged";
+  for (const Blobs* layer = this; layer != nullptr; layer = layer->beneath_) {
+    for (const BlobId& copy : {id, second_copy_of(id)}) {
+      try {
+        if (layer->read_copy(copy, open)) return;
+      } catch (const Error& error) {
+        reason = error.what();
+      }
+    }
+  }
+  throw Error(EIO, "cannot read a stored blob: {}", reason);
+}
+
+std::string Blobs::get(const BlobId& id) const {
+  std::optional<std::string> plain;
+  read(id, [&](const BlobId& copy, std::string_view sealed) {
+    plain = sealer_.open(view_of(copy), sealed);
+    return plain.has_value();
+  });
+  return std::move(plain).value();
+}
+
+void Blobs::get(const BlobId& id, std::span<char> out) const {
+  read(id,
+       [&](const BlobId& copy, std::string_view sealed) { return sealer_.open(view_of(copy), sealed, out); });
+}
+
+// Trusting the index alone would tie good new data to a copy that has rotted.
+bool Blobs::claim(const BlobId& id) {
+  {
+    const std::lock_guard lock(claims_mutex_);
+    if (claims_) claims_->add(id);
+  }
+  try {
+    const auto sound = [&](const BlobId& copy, std::string_view sealed) {
+      return sealer_.is_sound(view_of(copy), sealed);
+    };
+    if (read_copy(id, sound)) return true;
+  } catch (const Error&) {
+    return false;
+  }
+  return beneath_ != nullptr && beneath_->claim(id);
+}
+
+uint64_t Blobs::stored_bytes() const {
+  uint64_t total = 0;
+  for (const auto& [pack, size] : packs_->list()) total += size;
+  return total;
+}
+
+}  // namespace wardfs::store

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wardfs::store {
+
+class Database;
+class Room;
+
+// Where a sealed blob lies.
+struct Place {
+  uint64_t pack = 0;
+  uint32_t offset = 0;
+  uint32_t size = 0;
+
+  friend auto operator<=>(const Place&, const Place&) = default;
+  static void fields(auto& self, auto& codec) { codec(self.pack, self.offset, self.size); }
+};
+
+// A back end: numbered packs of sealed blobs, which never change once written. Thread-safe.
+class Packs {
+ public:
+  class Draft {
+   public:
+    virtual ~Draft() = default;
+    // Each blob's offset is the sum of the sizes before it.
+    virtual void add(std::string sealed) = 0;
+    // Returns the pack's number. The pack is readable at once, and durable with the next synced record.
+    virtual uint64_t finish() = 0;
+  };
+
+  virtual ~Packs() = default;
+
+  [[nodiscard]] virtual std::unique_ptr<Draft> draft() = 0;
+  // Calls `use` with the blob, if it is there.
+  virtual void read(Place place, const std::function<void(std::string_view)>& use) const = 0;
+  // Each pack's number and size, unfinished ones included.
+  [[nodiscard]] virtual std::map<uint64_t, uint64_t> list() const = 0;
+  // Gives the packs' room back.
+  virtual void remove(const std::vector<uint64_t>& packs) = 0;
+};
+
+std::unique_ptr<Packs> packs_in(std::shared_ptr<Database> database, Room& room);
+
+}  // namespace wardfs::store

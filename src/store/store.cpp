@@ -1,0 +1,36 @@
+#include "wardfs/store/store.h"
+
+#include "wardfs/base/error.h"
+
+namespace wardfs::store {
+
+Store::Store(std::filesystem::path directory, const Key& key)
+    : directory_(std::move(directory)),
+      key_(key),
+      journal_sealer_(key.derive("wardfs journal")),
+      room_(directory_ / "reserve"),
+      database_(open_database(directory_ / "db")),
+      records_(database_, key.derive("wardfs records")),
+      blobs_(std::make_shared<Blobs>(database_, key, room_)) {
+  make_private_directory(directory_ / "journal");
+}
+
+std::unique_ptr<Journal> Store::journal(uint64_t id) {
+  return std::make_unique<Journal>(directory_ / "journal", id, journal_sealer_, room_);
+}
+
+std::vector<uint64_t> Store::journal_ids() const { return Journal::list(directory_ / "journal"); }
+
+void Store::remove_journal(uint64_t id) { Journal::remove(directory_ / "journal", id); }
+
+std::filesystem::path Store::scratch_path(uint64_t id) const {
+  return directory_ / fmt::format("scratch-{:016x}", id);
+}
+
+std::shared_ptr<Blobs> Store::scratch_blobs(uint64_t id) {
+  return std::make_shared<Blobs>(open_database(scratch_path(id)), key_, room_, blobs_.get());
+}
+
+void Store::remove_scratch_blobs(uint64_t id) { std::filesystem::remove_all(scratch_path(id)); }
+
+}  // namespace wardfs::store
