@@ -9,7 +9,6 @@
 // All patterns share one trie of components. A cursor is the set of trie nodes that a directory's path has
 // reached, so the cost of a decision follows the patterns that match, not the number of rules.
 namespace wardfs::policy {
-namespace {
 
 using RuleIndex = uint32_t;
 using NodeId = uint32_t;
@@ -40,8 +39,6 @@ struct PatternNode {
   std::optional<NodeId> any_depth;
   bool stays_reached = false;
 };
-
-}  // namespace
 
 struct PathRules::Cursor::State {
   // The first rule that matches this directory or one above it. Later rules no longer matter.

@@ -38,6 +38,8 @@ bool any_upward(std::string_view path, auto test) {
   return false;
 }
 
+}  // namespace
+
 // A set of fixed size that may claim a path it never saw, which only makes the draft more lenient.
 class SeenPaths {
  public:
@@ -84,6 +86,8 @@ class Cover {
   size_t depth_;
   std::set<std::string, std::less<>> paths_;
 };
+
+namespace {
 
 bool is_plain_text(std::string_view path) { return printable(path) == path; }
 

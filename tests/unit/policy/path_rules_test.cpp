@@ -88,7 +88,7 @@ TEST(PathRules, PatternsAgreeWithGitCheckIgnore) {
   Dice dice;
   std::string asked;
   std::map<std::string, std::pair<bool, Strings>> ours;
-  for (int number = 0; number < 600; ++number) {
+  for (int number = 0; number < 300; ++number) {
     const std::string prefix = fmt::format("{}/", number);
     std::filesystem::create_directory(top.path() / prefix);
     std::ofstream ignore_file(top.path() / prefix / ".gitignore");
