@@ -22,6 +22,7 @@ namespace {
 constexpr size_t kMaxNesting = 16;
 // In bytes of text, plus one for each value.
 constexpr size_t kMaxExpanded = 2 * kMaxBytes;
+constexpr std::string_view kNoBreakSpace = "a no-break space is not a space in YAML; retype it";
 
 int line_after(std::string_view text) {
   return 1 + static_cast<int>(std::count(text.begin(), text.end(), '\n'));
@@ -147,7 +148,7 @@ class TreeBuilder final : public YAML::EventHandler {
              "a value must be on one line; start each item of a list with \"- \", at the same indentation");
     } else if (node.text.starts_with("\u00a0") || node.text.ends_with("\u00a0") ||
                node.text.find(":\u00a0") != std::string::npos) {
-      refuse(mark, "this line has a no-break space; retype its spaces");
+      refuse(mark, kNoBreakSpace);
     } else {
       for (const char* quote : {"“", "”", "„", "‘", "’"}) {
         if (node.text.starts_with(quote)) refuse(mark, "curly quotes are not quotes in YAML; use \" or '");
@@ -168,6 +169,7 @@ std::string explain_syntax(const YAML::Exception& error, std::string_view source
   const std::string_view before = source.substr(0, at);
   std::string_view line = source.substr(before.rfind('\n') + 1);
   line = line.substr(0, line.find('\n'));
+  if (line.starts_with("```")) return "remove the ``` lines around the YAML";
   if (error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos) {
     return "a value that starts with * or & needs quotes, as in \"*.pem\"";
   }
@@ -229,6 +231,11 @@ std::shared_ptr<const Node> build_tree(const std::string& text, std::string_view
       if (documents > 2) refuse_at(origin, line_after(text), "the file has a stray comma, or several ---");
     }
   } catch (const YAML::Exception& error) {
+    // The parser trips over one of these only lines later.
+    for (const char* slip : {":\u00a0", "\n\u00a0", "-\u00a0"}) {
+      const size_t at = text.find(slip);
+      if (at != std::string::npos) refuse_at(origin, line_after(text.substr(0, at + 1)), kNoBreakSpace);
+    }
     refuse_at(origin, std::max(error.mark.line, 0) + 1, explain_syntax(error, text));
   }
   return builder.root();

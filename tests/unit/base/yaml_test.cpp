@@ -71,6 +71,8 @@ TEST(Yaml, ASlipIsRefusedWithItsLineAndTheLikelyIntent) {
            {"file_names:\n\t- a", "f.yaml:2: YAML is indented with spaces"},
            {"\nfile_names: caf\xe9", "f.yaml:2: this line is not UTF-8"},
            {"verbose: on\n---\nfile_names: a", "f.yaml:3: a second document"},
+           {"verbose:\u00a0on\nfile_names: a", "f.yaml:1: a no-break space"},
+           {"```yaml\nverbose: on\n```", "f.yaml:1: remove the ```"},
            {",", "stray comma"}}) {
     EXPECT_THAT(yaml_refusal(text), HasSubstr(message)) << text;
   }
