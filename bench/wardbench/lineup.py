@@ -1,0 +1,56 @@
+"""The filesystems by name, and where their programs come from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import machine, peers
+from .shell import expect, run
+from .volume import Ext4, Volume
+from .wardfs import Wardfs
+
+PEERS: dict[str, type[peers.Peer]] = {
+    "gocryptfs": peers.Gocryptfs,
+    "securefs": peers.Securefs,
+    "cryfs": peers.Cryfs,
+    "fuse-overlayfs": peers.FuseOverlayfs,
+}
+ENCRYPTED_PEERS = ("gocryptfs", "securefs", "cryfs")
+FILESYSTEMS = ("ext4", *PEERS, "wardfs")
+
+
+@dataclass(frozen=True)
+class Lineup:
+    scratch: Path
+    wardfs: Path
+    gocryptfs: Path | None
+
+    def volume(self, name: str) -> Volume:
+        if name == "ext4":
+            return Ext4(self.scratch)
+        if name == "wardfs":
+            return self.wardfs_volume()
+        return PEERS[name](self.scratch, self._program(name))
+
+    def wardfs_volume(self) -> Wardfs:
+        return Wardfs(self.scratch, self._program("wardfs"))
+
+    def version(self, name: str) -> str:
+        """Installs the filesystem if it is missing."""
+        if name == "ext4":
+            found = machine.disk_format(self.scratch)
+            expect(found == "ext4", f"{self.scratch} is on {found}; give --scratch a folder on ext4")
+            return ""
+        flag = "version" if name == "securefs" else "--version"
+        text = run(self._program(name), flag, env={"CRYFS_NO_UPDATE_CHECK": "true"})
+        number = re.search(rf"{name}\D*(\d+(\.\d+)+)", text, re.IGNORECASE)
+        return number[1] if number else text.strip().partition("\n")[0]
+
+    def _program(self, name: str) -> Path:
+        if name == "wardfs":
+            expect(self.wardfs.is_file(), f"{self.wardfs} is missing; build it, or give --wardfs PATH")
+            return self.wardfs
+        machine.installed("fusermount3", "fuse3")
+        if name == "gocryptfs":
+            return self.gocryptfs or peers.newest_gocryptfs()
+        return machine.installed(name)
