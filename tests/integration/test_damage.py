@@ -1,0 +1,71 @@
+"""Damage to the store is found, named and confined."""
+
+import os
+import random
+import shutil
+
+from harness import KIB, MIB
+from harness.calls import outcome
+from harness.processes import run, sh
+
+
+def damage_largest_table(store):
+    """Flips one bit in the middle of whatever takes the most room in the database."""
+    store.stop()
+    store.json("status")  # Opening the database moves its write-ahead log into tables.
+    store.stop()
+    table = max((store.path / "db").rglob("*.sst"), key=os.path.getsize)
+    content = bytearray(table.read_bytes())
+    content[len(content) // 2] ^= 1
+    table.write_bytes(content)
+
+
+def test_a_damaged_file_gives_eio_is_named_by_check_and_can_be_deleted(store, mount):
+    (mount / "healthy").write_text("safe")
+    (store.remount() / "victim").write_bytes(content := random.Random(1).randbytes(32 * MIB))
+    assert store.json("check", "--read-data") == {"ok": True, "problems": []}
+    damage_largest_table(store)
+
+    report = store.json("check", "--read-data", status=1)
+    assert {(problem["session"], problem["path"]) for problem in report["problems"]} == {("s", "/victim")}
+    store.mount()
+    assert (mount / "healthy").read_text() == "safe"
+    assert outcome((mount / "victim").read_bytes) == "EIO"
+    with open(mount / "victim", "rb", buffering=0) as victim:
+        for offset in range(0, len(content), 64 * KIB):
+            pieces = []
+            if outcome(lambda: pieces.append(os.pread(victim.fileno(), 4 * KIB, offset))) != "EIO":
+                assert pieces == [content[offset : offset + 4 * KIB]]
+
+    sh("rm victim; echo new > after", mount)
+    store.unmount()
+    assert store.json("check", "--read-data")["ok"]
+
+
+def test_verify_finds_an_altered_stretch_of_the_log(store, mount):
+    rng = random.Random(1)
+    for _ in range(5000):  # Names that do not compress make the log the bulk of the store.
+        assert not (mount / rng.randbytes(120).hex()).exists()
+    assert store.json("log", "s", "--verify")["ok"]
+    store.damaged = True
+    damage_largest_table(store)
+    report = store.json("log", "s", "--verify", status=1)
+    assert not report["ok"] and report["problems"]
+    store.run("log", "s", status=1)
+
+
+def test_a_head_kept_elsewhere_exposes_a_rolled_back_store(store, mount, scratch):
+    (mount / "early").mkdir()
+    early_head = store.json("log", "s", "--verify")["head"]
+    store.stop()
+    run("cp", "-a", store.path, scratch / "backup")
+    (store.mount() / "late").mkdir()
+    late_head = store.json("log", "s", "--verify", "--head", early_head)["head"]
+    store.stop()
+
+    shutil.rmtree(store.path)
+    run("cp", "-a", scratch / "backup", store.path)
+    assert store.json("log", "s", "--verify", "--head", early_head)["ok"]
+    assert store.json("log", "s", "--verify", "--head", late_head, status=1)["problems"]
+    sh("mkdir other-{1..50}", store.mount())  # A longer log with another history does not pass either.
+    assert store.json("log", "s", "--verify", "--head", late_head, status=1)["problems"]
