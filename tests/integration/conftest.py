@@ -56,10 +56,12 @@ def _watchdog(store, config):
     """
     limit = config.getoption("timeout")
     limit = float(config.getini("timeout") if limit is None else limit)
+    fired = multiprocessing.RawValue("b", False)
 
     def watch():
         if limit:
             time.sleep(limit + 5)
+            fired.value = True
             store.abort_mounts()
             store.kill_everything()
 
@@ -70,6 +72,8 @@ def _watchdog(store, config):
     finally:
         process.kill()
         process.join()
+        # The timeout's own failure can get lost when its signal is handled late, amid another error.
+        assert not fired.value, "the test hung, and its mounts were cut"
 
 
 @pytest.fixture(scope="session", autouse=True)
