@@ -41,10 +41,13 @@ class Lineup:
             found = machine.disk_format(self.scratch)
             expect(found == "ext4", f"{self.scratch} is on {found}; give --scratch a folder on ext4")
             return ""
-        flag = "version" if name == "securefs" else "--version"
-        text = run(self._program(name), flag, env={"CRYFS_NO_UPDATE_CHECK": "true"})
-        number = re.search(rf"{name}\D*(\d+(\.\d+)+)", text, re.IGNORECASE)
-        return number[1] if number else text.strip().partition("\n")[0]
+        program = self._program(name)
+        if name == "wardfs" or program == self.gocryptfs:
+            return run(program, "--version").partition(";")[0].removeprefix(name).strip()
+        # The packaged securefs and conda-forge's gocryptfs do not know their own versions.
+        if program.is_relative_to(machine.CACHE):
+            return next(program.parents[1].glob(f"conda-meta/{name}-*")).name.split("-")[1]
+        return re.split("[-+]", run("dpkg-query", "--show", "--showformat=${Version}", name))[0]
 
     def _program(self, name: str) -> Path:
         if name == "wardfs":

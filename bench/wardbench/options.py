@@ -76,7 +76,7 @@ def _add_compare(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="go, cmake or folders (default: both)",
     )
-    add("--full", action="store_true", help="run the git jobs and sessions on large trees too")
+    add("--full", action="store_true", help="run every tree job on large trees too")
     add("--busy", action="store_true", help="keep every core busy with other processes")
     add("--requests", action="store_true", help="count the requests that each job sends to wardfs")
 

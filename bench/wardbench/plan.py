@@ -31,7 +31,7 @@ JOBS = (
     *("overwrite", "append", "sqlite", "npm", "make", "sessions", "rm"),
 )
 COLD = {"grep-cold", "read-cold"}
-SLOW_ON_LARGE_TREES = {"git-commit", "git-status", "sessions"}
+SLOW_ON_LARGE_TREES = {"grep-warm", "git-commit", "git-status", "sessions", "rm"}
 NEEDS = {
     "grep-cold": "untar",
     "grep-warm": "grep-cold",
@@ -65,7 +65,7 @@ def _on_tree(job: str, tree: Tree) -> Callable[[Trial], None]:
 
 
 def steps(jobs: Collection[str], trees: list[Tree], full: bool) -> list[Step]:
-    """The slowest jobs leave large trees out, unless `full` is set or there is no small tree."""
+    """To keep a round short, some jobs leave large trees out, unless `full` is set or there is no small tree."""
     full = full or all(len(tree.files) >= LARGE_TREE_FILES for tree in trees)
     plan = []
     for job in JOBS:
