@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <linux/keyctl.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstring>
+#include <future>
 
 #include <absl/strings/ascii.h>
 
@@ -19,8 +22,14 @@ namespace {
 // Bubblewrap passes no signals on and does not name the command's process. So a shell runs first: its line on
 // descriptor 6 carries its process id, and it becomes the command once it gets a line back. Until then the
 // command's streams wait on 3 to 5, which keeps bubblewrap's own messages apart.
-constexpr const char* kGateScript = R"(command -v -- "$1" >/dev/null || exit 127
-echo >&6 && read -r _ <&6 && exec "$@" <&3 >&4 2>&5 3<&- 4>&- 5>&- 6>&-)";
+std::string gate_script(const std::array<int, 3>& streams) {
+  const auto source = [&](size_t stream) {
+    return streams.at(stream) < 0 ? "/dev/null" : fmt::format("&{}", stream + 3);
+  };
+  return fmt::format(R"(command -v -- "$1" >/dev/null || exit 127
+echo >&6 && read -r _ <&6 && exec "$@" <{} >{} 2>{} 3<&- 4>&- 5>&- 6>&-)",
+                     source(0), source(1), source(2));
+}
 constexpr int kNoSuchCommand = 127;
 
 // Bubblewrap's options, and the descriptors that they name.
@@ -97,6 +106,20 @@ void add_isolation(Options& options, Network network) {
   if (getuid() == 0) options.add({"--remount-ro", "/proc", "--disable-userns"});
 }
 
+// The sandbox's devices are the host's own nodes, whose mode root could change. On a read-only mount they
+// still work, but bubblewrap cannot make one that allows devices. A thread goes in to do it, and ends there.
+void protect_devices(const Process& inside) {
+  std::async(std::launch::async, [&] {
+    must(unshare(CLONE_FS), "enter the sandbox");
+    must(setns(inside.fd(), CLONE_NEWNS), "enter the sandbox");
+    mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
+    for (const char* device :
+         {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
+      must(mount_setattr(AT_FDCWD, device, 0, &read_only, sizeof read_only), "protect {}", device);
+    }
+  }).get();
+}
+
 // The sender of the next byte, as this process's namespace numbers it; nothing if the other end has closed.
 std::optional<pid_t> receive_sender(int socket) {
   char byte = 0;
@@ -139,8 +162,10 @@ Bubblewrap::Bubblewrap(const Launch& launch) {
 
   // `setsid --ctty` takes the terminal from standard input, and bubblewrap names it after standard output.
   const int console = launch.terminal >= 0 ? launch.terminal : messages_.get();
-  Options options({console, console, messages_.get(), launch.streams[0], launch.streams[1], launch.streams[2],
-                   inner_gate.get()});
+  const auto stream = [&](size_t number) {
+    return launch.streams.at(number) < 0 ? console : launch.streams.at(number);
+  };
+  Options options({console, console, messages_.get(), stream(0), stream(1), stream(2), inner_gate.get()});
   options.add({"--info-fd", options.pass(Fd::duplicate(information_.get()))});
   add_view(options, launch.view);
   add_isolation(options, launch.network);
@@ -148,7 +173,7 @@ Bubblewrap::Bubblewrap(const Launch& launch) {
 
   std::vector<std::string> arguments = {*program, "--args", options.pass_as_file(), "/usr/bin/setsid"};
   if (launch.terminal >= 0) arguments.emplace_back("--ctty");
-  arguments.insert(arguments.end(), {"/bin/sh", "-c", kGateScript, "wardfs"});
+  arguments.insert(arguments.end(), {"/bin/sh", "-c", gate_script(launch.streams), "wardfs"});
   arguments.insert(arguments.end(), launch.command.begin(), launch.command.end());
 
   // No namespace covers the login's keyring, so this thread leaves it. That fails only where keyrings are
@@ -173,6 +198,7 @@ std::optional<Process> Bubblewrap::await_command() {
   constexpr std::string_view kKey = "\"child-pid\":";
   const std::string information = contents_of(information_);
   init_.emplace(std::stoi(information.substr(information.find(kKey) + kKey.size())));
+  if (getuid() == 0) protect_devices(*init_);
   return Process(*command);
 }
 

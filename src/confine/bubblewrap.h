@@ -16,7 +16,7 @@ struct Launch {
   Environment environment;
   Network network = Network::none;
   std::vector<std::string> command;
-  std::array<int, 3> streams{};  // The command's standard input, output and error.
+  std::array<int, 3> streams{};  // The command's standard input, output and error; -1 for /dev/null.
   int terminal = -1;             // Its controlling terminal, if it gets one.
 };
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "wardfs/base/error.h"
@@ -65,7 +66,9 @@ Streams::Streams() {
 
 Fd Streams::connect(int stream) {
   if (isatty(stream) != 0) return Fd::duplicate(slave_.get());
-  const mode_t mode = status_of_stream(stream).st_mode;
+  const struct stat status = status_of_stream(stream);
+  const mode_t mode = status.st_mode;
+  if (S_ISCHR(mode) && status.st_rdev == makedev(1, 3)) return {};
   if (S_ISFIFO(mode) || S_ISSOCK(mode) || S_ISCHR(mode)) return Fd::duplicate(stream);
   if (S_ISDIR(mode)) throw Error(EISDIR, "standard stream {} is a directory; redirect it to a file", stream);
   // One pipe for both keeps their order.

@@ -21,7 +21,7 @@ class Streams {
   Streams& operator=(const Streams&) = delete;
   ~Streams() { stop(); }
 
-  // What the command gets; valid until `start`.
+  // What the command gets; valid until `start`. -1 stands for the sandbox's own /dev/null.
   [[nodiscard]] std::array<int, 3> inner() const {
     return {inner_[0].get(), inner_[1].get(), inner_[2].get()};
   }

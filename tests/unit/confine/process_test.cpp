@@ -99,6 +99,17 @@ TEST_P(Confined, OutputThatCannotBeWrittenIsAnError) {
   EXPECT_THAT(finish(start({"echo", "lost"}, {{1, read_only.get()}})).err, HasSubstr("cannot copy"));
 }
 
+TEST_P(Confined, DevicesWorkButAreNotTheCommandsToChange) {
+  const Fd null = Fd::open("/dev/null", O_RDWR);
+  const char* script = R"(
+    cat && echo >/dev/null && echo >&2 && head -c 2 /dev/zero | wc -c
+    for device in null zero full random urandom tty; do
+      test -O /dev/$device && findmnt -n -O rw /dev/$device
+    done
+    exec 3</dev/null; grep -h mnt_id /proc/self/fdinfo/[023] | uniq | wc -l)";
+  EXPECT_EQ(finish(start({"sh", "-c", script}, {{0, null.get()}, {2, null.get()}})).out, "2\n1\n");
+}
+
 TEST_P(Confined, TheCommandInheritsNoOtherDescriptor) {
   prepare = [this] { dup2(Fd::open(top, O_RDONLY).get(), 40); };
   EXPECT_EQ(shell("ls /proc/$$/fd; true").out, "0\n1\n2\n");
