@@ -56,6 +56,7 @@ class InstallationFinder {
   Installation find(const std::string& command) && {
     constexpr size_t kMostPrograms = 32;
     want(command);
+    for (const Path& project : replaced_) want_project_python(project);
     for (size_t next = 0; next < std::min(programs_.size(), kMostPrograms); ++next)
       follow(Path(programs_[next]));
     return std::move(found_);
@@ -69,6 +70,18 @@ class InstallationFinder {
     if (name.starts_with('/') && is_program(name)) program = name;
     if (program && std::count(programs_.begin(), programs_.end(), *program) == 0)
       programs_.push_back(*program);
+  }
+
+  // A project's venv is in the session, but the Python that it links to is not. A project may be a
+  // stranger's, so its link brings in nothing else.
+  void want_project_python(const Path& project) {
+    for (const char* name : {".venv", "venv"}) {
+      if (!is_program(project / name / "bin/python")) continue;
+      const Route route = trace(project / name / "bin/python");
+      if (!route.end.filename().native().starts_with("python")) continue;
+      found_.links.insert(found_.links.end(), route.links.begin(), route.links.end());
+      want(route.end);
+    }
   }
 
   void follow(const Path& program) {

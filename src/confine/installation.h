@@ -13,8 +13,8 @@ struct Installation {
   std::vector<Link> links;  // The symlinks that lead to them.
 };
 
-// Follows a command through $PATH, launcher symlinks, wrapper scripts and interpreters. It does not look
-// into `replaced`, the host directories in whose place the command sees the session.
+// Follows a command through $PATH, launcher symlinks, wrapper scripts and interpreters. In `replaced`, the
+// host directories in whose place the command sees the session, it follows only a venv's link to its Python.
 Installation find_installation(const std::string& command, const std::vector<Path>& replaced);
 
 }  // namespace wardfs::confine

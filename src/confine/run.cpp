@@ -40,12 +40,22 @@ std::optional<int> await_setup(const Bubblewrap& bubblewrap, const SignalQueue& 
   return std::nullopt;
 }
 
-int report_missing(const std::string& name) {
-  const bool in_session = name.find('/') != std::string::npos && !name.starts_with('/');
-  write_fully(STDERR_FILENO,
-              fmt::format("wardfs: {}: command not found {}\n", printable(name),
-                          in_session ? "in the session"
-                                     : "in the sandbox; check its name, or pass --share with its folder"));
+// A program that the caller's PATH finds in the source, as in an active venv. If the session lacks it, the
+// search must not go on to another of the same name.
+std::optional<Path> program_in_source(const View& view, const std::string& name) {
+  const auto found = name.find('/') == std::string::npos ? find_program(name) : std::nullopt;
+  if (!found) return std::nullopt;
+  const Path place = trace(found->parent_path()).end / name;
+  const auto around = item_around(view, place);
+  const bool in_source = around != view.end() && around->second.kind == Item::Kind::workspace;
+  return in_source && around->first != kWorkspace ? std::optional(place) : std::nullopt;
+}
+
+int report_missing(const std::string& name, bool in_session) {
+  const char* where = in_session ? "in the session; if it is a symlink that import left out, list its target "
+                                   "under symlinks.allow_targets"
+                                 : "in the sandbox; check its name, or pass --share with its folder";
+  write_fully(STDERR_FILENO, fmt::format("wardfs: {}: command not found {}\n", printable(name), where));
   return 127;
 }
 
@@ -57,6 +67,9 @@ int run(const Sandbox& sandbox, const std::vector<std::string>& command) {
   Launch launch{.environment = environment_for(sandbox), .network = sandbox.network, .command = command};
   launch.view = plan_view(sandbox, command.front());
   prepare_mount_points(launch.view);
+  std::string& name = launch.command.front();
+  const auto from_source = program_in_source(launch.view, name);
+  if (from_source) name = *from_source;
 
   const SignalQueue signals;
   Streams streams;
@@ -65,7 +78,8 @@ int run(const Sandbox& sandbox, const std::vector<std::string>& command) {
   Bubblewrap bubblewrap(launch);
   if (const auto signal = await_setup(bubblewrap, signals)) return 128 + *signal;
   const std::optional<Process> process = bubblewrap.await_command();
-  if (!process) return report_missing(command.front());
+  if (!process)
+    return report_missing(name, from_source || (name.find('/') != std::string::npos && name[0] != '/'));
 
   streams.start();
   bubblewrap.release();

@@ -94,6 +94,28 @@ TEST_P(Confined, AProgramInTheSourceIsTakenFromTheSession) {
   EXPECT_EQ(execute({".venv/bin/agent"}).out, "session\n");
 }
 
+TEST_P(Confined, AProjectsVenvRunsItsOwnPythonOrNone) {
+  const path python = home / ".pyenv/versions/3.12/bin/python3.12";
+  put(python, "#!/bin/sh\necho own\n");
+  put(top / "other/python", "#!/bin/sh\necho other\n");
+  link(home / "project/.venv/bin/python", python);
+  sandbox.aliases = {home / "project"};
+  sandbox.shares = {{top / "other"}};
+  variables["PATH"] = fmt::format("{0}/home/project/.venv/bin:{0}/other:/usr/bin:/bin", top.native());
+  const Outcome without_link = execute({"python"});
+  EXPECT_EQ(without_link.status, 127);
+  EXPECT_THAT(without_link.err, HasSubstr("allow_targets"));
+  link(sandbox.workspace / ".venv/bin/python", python);
+  EXPECT_EQ(shell(".venv/bin/python").out, "own\n");
+}
+
+TEST_P(Confined, AProjectsLinkBringsInNothingButPython) {
+  put(home / "bin/deploy", "#!/bin/sh\nSECRET\n");
+  link(home / "project/.venv/bin/python", home / "bin/deploy");
+  sandbox.aliases = {home / "project"};
+  EXPECT_EQ(shell("ls ~").out, "project\n");
+}
+
 TEST_P(Confined, AnInstallationDoesNotUncoverAHiddenPath) {
   put(home / "opt/agent/run", "#!/bin/sh\ncd ~/opt/agent; cat key data\n");
   put(home / "opt/agent/data", "data");
