@@ -34,6 +34,7 @@ Blobs::Writer::~Writer() = default;
 BlobId Blobs::Writer::put(std::string_view plain) {
   const BlobId id = blobs_->ids_({plain});
   put_as(id, plain, *first_copies_);
+  bytes_ += plain.size();
   return id;
 }
 
@@ -87,17 +88,18 @@ bool Blobs::read_copy(const BlobId& id, const Opener& open) const {
 }
 
 void Blobs::read(const BlobId& id, const Opener& open) const {
-  std::string reason = "it is missing or damaged";
+  std::exception_ptr fault;
   for (const Blobs* layer = this; layer != nullptr; layer = layer->beneath_) {
     for (const BlobId& copy : {id, second_copy_of(id)}) {
       try {
         if (layer->read_copy(copy, open)) return;
-      } catch (const Error& error) {
-        reason = error.what();
+      } catch (const Error&) {
+        fault = std::current_exception();
       }
     }
   }
-  throw Error(EIO, "cannot read a stored blob: {}", reason);
+  if (fault) std::rethrow_exception(fault);
+  throw Damage("a stored blob");
 }
 
 std::string Blobs::get(const BlobId& id) const {

@@ -119,7 +119,7 @@ void JournalFile::read(uint32_t offset, std::span<char> out) const {
   const std::string_view frame(buffer.data(), read_fully_at(fd_.get(), buffer, offset));
   if (frame.size() != buffer.size() ||
       !Cipher(key_).open(offset, frame.substr(0, kWord), frame.substr(kWord), out.data())) {
-    throw Error(EIO, "data in {} is damaged", path_.native());
+    throw Damage("data in " + path_.native());
   }
 }
 

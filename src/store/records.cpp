@@ -35,7 +35,7 @@ Records::Records(std::shared_ptr<Database> database, const Key& key)
 
 std::string Records::open(std::string_view key, std::string_view sealed) const {
   std::optional<std::string> value = sealer_.open(key, sealed);
-  if (!value) throw Error(EIO, "a record in the store is damaged; run `wardfs check`");
+  if (!value) throw Damage("a record in the store");
   return std::move(*value);
 }
 

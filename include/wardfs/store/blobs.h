@@ -52,6 +52,8 @@ class Blobs {
     BlobId put_twice(std::string_view plain);
     // Makes the blobs readable. They are durable with the next synced record.
     void flush();
+    // The plain size of what was put, whether or not the store had it already.
+    [[nodiscard]] uint64_t bytes() const { return bytes_; }
 
    private:
     void put_as(const BlobId& id, std::string_view plain, PackWriter& out);
@@ -59,6 +61,7 @@ class Blobs {
     Blobs* blobs_;
     std::shared_lock<std::shared_mutex> lease_;
     absl::flat_hash_set<BlobId> seen_;
+    uint64_t bytes_ = 0;
     std::unique_ptr<PackWriter> first_copies_;
     std::unique_ptr<PackWriter> second_copies_;
   };

@@ -9,11 +9,20 @@
 #include <string>
 #include <string_view>
 
+#include "wardfs/base/error.h"
+
 struct evp_cipher_ctx_st;
 struct evp_mac_ctx_st;
 struct evp_md_ctx_st;
 
 namespace wardfs::store {
+
+// Stored bytes were read, and are missing or not what was written. Trying again will not help.
+class Damage : public Error {
+ public:
+  explicit Damage(std::string_view what)
+      : Error(EIO, "{} is missing or damaged; run `wardfs check --read-data`", what) {}
+};
 
 using Digest = std::array<char, 32>;
 using Salt = std::array<char, 16>;

@@ -1,0 +1,1 @@
+wardfs_layer(tree PUBLIC wardfs_store)
