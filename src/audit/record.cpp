@@ -15,9 +15,9 @@ constexpr auto kOpNames = std::to_array<std::string_view>({
     "setxattr", "getxattr", "listxattr", "removexattr", "create",     "fallocate", "copy_file_range",
     "lseek",    "tmpfile",  "mount",     "unmount",     "policy",     "snapshot",  "fork",
     "restore",  "import",   "export",    "apply",       "cat",        "diff",      "run",
-    "rm",       "purge",    "push",      "pull",        "connect",
+    "rm",       "purge",    "push",      "pull",        "connect",    "session",
 });
-static_assert(kOpNames.size() == number(Op::connect) + 1U, "every Op needs a name");
+static_assert(kOpNames.size() == number(Op::session) + 1U, "every Op needs a name");
 
 }  // namespace
 

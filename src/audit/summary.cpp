@@ -5,6 +5,8 @@
 namespace wardfs::audit {
 namespace {
 
+bool truncates(const Record& record) { return record.op == Op::open && record.detail == "truncate"; }
+
 bool opens_for_reading(const Record& record) {
   return record.op == Op::open &&
          (record.access == OpenAccess::read || record.access == OpenAccess::read_write);

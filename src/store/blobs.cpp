@@ -25,7 +25,8 @@ uint64_t LiveBlobs::prefix(const BlobId& id) {
 
 Blobs::Writer::Writer(Blobs& blobs)
     : blobs_(&blobs),
-      lease_((blobs.beneath_ != nullptr ? *blobs.beneath_ : blobs).writers_),
+      lease_(blobs.writers_),
+      lease_beneath_(blobs.beneath_ != nullptr ? std::shared_lock(blobs.beneath_->writers_) : Lease()),
       first_copies_(std::make_unique<PackWriter>(*blobs.database_, *blobs.packs_, *blobs.room_)),
       second_copies_(std::make_unique<PackWriter>(*blobs.database_, *blobs.packs_, *blobs.room_)) {}
 

@@ -121,8 +121,15 @@ void Journal::start_file(size_t at_least, Need need) {
   file->append(encode(id_, next_number_) + predecessor_, false);
   current_ = file;
   current_is_reserve_ = short_of_room;
+  roomy_ = room_->has(4 * kLargestFile + recent_bytes_);
   const std::lock_guard lock(files_mutex_);
   files_.emplace(next_number_++, std::move(file));
+}
+
+bool Journal::is_short_of_room() const {
+  constexpr size_t kLargestCall = size_t{4} << 20U;
+  if (current_ && !current_is_reserve_ && (roomy_ || current_->fits(kLargestCall))) return false;
+  return !room_->has(2 * kLargestCall + recent_bytes_);
 }
 
 Journal::Position Journal::position() const {
@@ -178,10 +185,10 @@ void Journal::discard_before(uint64_t number) {
   for (const auto& entry : discarded) std::filesystem::remove(path_of(entry.first));
 }
 
-std::vector<uint64_t> Journal::list(const std::filesystem::path& directory) {
+std::set<uint64_t> Journal::list(const std::filesystem::path& directory) {
   std::set<uint64_t> ids;
   for_each_file(directory, [&](FileName name, const auto& /*path*/) { ids.insert(name.id); });
-  return {ids.begin(), ids.end()};
+  return ids;
 }
 
 void Journal::remove(const std::filesystem::path& directory, uint64_t id) {

@@ -30,6 +30,12 @@ void Records::Batch::erase_all(Table table, uint64_t owner) {
       {Change::Kind::erase_range, stored_key({table, owner, 0}), stored_key({table, owner, UINT64_MAX})});
 }
 
+size_t Records::Batch::bytes() const {
+  size_t total = 0;
+  for (const Change& change : changes_) total += change.key.size() + change.operand.size();
+  return total;
+}
+
 Records::Records(std::shared_ptr<Database> database, const Key& key)
     : database_(std::move(database)), sealer_(key) {}
 

@@ -13,24 +13,38 @@ Store::Store(std::filesystem::path directory, const Key& key)
       records_(database_, key.derive("wardfs records")),
       blobs_(std::make_shared<Blobs>(database_, key, room_)) {
   make_private_directory(directory_ / "journal");
+  make_private_directory(directory_ / "scratch");
 }
 
 std::unique_ptr<Journal> Store::journal(uint64_t id) {
   return std::make_unique<Journal>(directory_ / "journal", id, journal_sealer_, room_);
 }
 
-std::vector<uint64_t> Store::journal_ids() const { return Journal::list(directory_ / "journal"); }
+std::set<uint64_t> Store::unsettled_ids() const {
+  std::set<uint64_t> ids = Journal::list(directory_ / "journal");
+  for (const auto& entry : std::filesystem::directory_iterator(directory_ / "scratch")) {
+    ids.insert(std::strtoull(entry.path().filename().c_str(), nullptr, 16));
+  }
+  return ids;
+}
 
 void Store::remove_journal(uint64_t id) { Journal::remove(directory_ / "journal", id); }
 
 std::filesystem::path Store::scratch_path(uint64_t id) const {
-  return directory_ / fmt::format("scratch-{:016x}", id);
+  return directory_ / "scratch" / fmt::format("{:016x}", id);
 }
 
 std::shared_ptr<Blobs> Store::scratch_blobs(uint64_t id) {
-  return std::make_shared<Blobs>(open_database(scratch_path(id)), key_, room_, blobs_.get());
+  const std::lock_guard lock(scratches_mutex_);
+  std::shared_ptr<Blobs>& blobs = scratches_[id];
+  if (!blobs) blobs = std::make_shared<Blobs>(open_database(scratch_path(id)), key_, room_, blobs_.get());
+  return blobs;
 }
 
-void Store::remove_scratch_blobs(uint64_t id) { std::filesystem::remove_all(scratch_path(id)); }
+void Store::remove_scratch_blobs(uint64_t id) {
+  const std::lock_guard lock(scratches_mutex_);
+  scratches_.erase(id);
+  std::filesystem::remove_all(scratch_path(id));
+}
 
 }  // namespace wardfs::store

@@ -7,7 +7,7 @@ namespace wardfs::tree {
 
 Usage weight_of(InodeId id, const Inode& inode) {
   if (!inode.charged) return {};
-  return {inode.size + inode.link.target.size() + inode.xattr_bytes, id == InodeId::root ? 0U : 1U};
+  return {inode.bytes(), id == InodeId::root ? 0U : 1U};
 }
 
 Tree::Tree(Items items, Counters counters, store::Journal* journal)
@@ -56,6 +56,8 @@ void Tree::orphan(InodeId id, std::string last_path) {
   items_->put({InodeId::none, Kind::orphan, number(id)}, {});
 }
 
+void Tree::adopt(InodeId id) { items_->erase({InodeId::none, Kind::orphan, number(id)}); }
+
 std::vector<InodeId> Tree::orphans() const {
   std::vector<InodeId> ids;
   items_->scan(InodeId::none, Kind::orphan, [&](const Key& key, std::string_view /*value*/) {
@@ -68,7 +70,7 @@ std::vector<InodeId> Tree::orphans() const {
 void Tree::destroy(InodeId id) {
   now_.usage -= weight_of(id, inode(id));
   items_->erase({id, Kind::inode}, {id, Kind::end});
-  items_->erase({InodeId::none, Kind::orphan, number(id)});
+  adopt(id);
 }
 
 std::optional<std::string> Tree::xattr(InodeId id, std::string_view name) const {

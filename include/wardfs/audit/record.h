@@ -58,6 +58,7 @@ enum class Op : uint8_t {
   push,
   pull,
   connect,
+  session,  // The first record of a session that is not a fork.
 };
 
 std::string_view name_of(Op op);

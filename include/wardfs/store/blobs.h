@@ -59,7 +59,9 @@ class Blobs {
     void put_as(const BlobId& id, std::string_view plain, PackWriter& out);
 
     Blobs* blobs_;
-    std::shared_lock<std::shared_mutex> lease_;
+    using Lease = std::shared_lock<std::shared_mutex>;
+    Lease lease_;
+    Lease lease_beneath_;
     absl::flat_hash_set<BlobId> seen_;
     uint64_t bytes_ = 0;
     std::unique_ptr<PackWriter> first_copies_;

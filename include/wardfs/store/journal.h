@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -58,6 +59,8 @@ class Journal {
   [[nodiscard]] Data data_at(Position position) const;
   // Bytes appended since the last `rotate`.
   [[nodiscard]] uint64_t recent_bytes() const { return recent_bytes_; }
+  // Whether an ordinary append may soon be refused.
+  [[nodiscard]] bool is_short_of_room() const;
 
   void sync();
   // Syncs, and notes in the files how far they are on disk, so that `replay` can tell damage from a torn
@@ -69,7 +72,7 @@ class Journal {
   void discard_before(uint64_t number);
 
   // The ids of the journals that have files in `directory`.
-  static std::vector<uint64_t> list(const std::filesystem::path& directory);
+  static std::set<uint64_t> list(const std::filesystem::path& directory);
   static void remove(const std::filesystem::path& directory, uint64_t id);
 
  private:
@@ -85,6 +88,7 @@ class Journal {
 
   std::shared_ptr<JournalFile> current_;
   bool current_is_reserve_ = false;
+  bool roomy_ = false;       // When the current file was started, the disk had room for several more.
   std::string predecessor_;  // What the next file's header says of the one before it.
   uint64_t next_number_ = 0;
   uint64_t recent_bytes_ = 0;

@@ -48,6 +48,7 @@ class Records {
     size_t put(RecordKey key, std::string_view value);
     void erase(RecordKey key);
     void erase_all(Table table, uint64_t owner);
+    [[nodiscard]] size_t bytes() const;
 
    private:
     friend class Records;

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
-#include <vector>
+#include <mutex>
+#include <set>
 
 #include "wardfs/store/blobs.h"
 #include "wardfs/store/crypto.h"
@@ -26,7 +28,8 @@ class Store {
   [[nodiscard]] const std::shared_ptr<Blobs>& blobs() { return blobs_; }
 
   [[nodiscard]] std::unique_ptr<Journal> journal(uint64_t id);
-  [[nodiscard]] std::vector<uint64_t> journal_ids() const;
+  // The ids that have a journal or scratch blobs.
+  [[nodiscard]] std::set<uint64_t> unsettled_ids() const;
   void remove_journal(uint64_t id);
 
   // Blobs layered over the store's own, in a database apart, so that removing them leaves no trace.
@@ -43,6 +46,8 @@ class Store {
   std::shared_ptr<Database> database_;
   Records records_;
   std::shared_ptr<Blobs> blobs_;
+  std::mutex scratches_mutex_;
+  std::map<uint64_t, std::shared_ptr<Blobs>> scratches_;
 };
 
 }  // namespace wardfs::store

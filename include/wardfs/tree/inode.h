@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -56,6 +57,7 @@ struct Inode {
   uint64_t guards = 0;  // Entries that are guarded, plus those that hold something guarded.
   uint64_t last_cookie = 2;
 
+  [[nodiscard]] uint64_t bytes() const { return size + link.target.size() + xattr_bytes; }
   [[nodiscard]] bool is_directory() const { return S_ISDIR(mode); }
   [[nodiscard]] bool is_file() const { return S_ISREG(mode); }
   [[nodiscard]] bool is_symlink() const { return S_ISLNK(mode); }
@@ -95,6 +97,8 @@ struct Usage {
 
   void operator+=(Usage other) { *this = {bytes + other.bytes, inodes + other.inodes}; }
   void operator-=(Usage other) { *this = {bytes - other.bytes, inodes - other.inodes}; }
+  // Subtracts, stopping at zero.
+  void reduce(Usage other) { *this -= {std::min(bytes, other.bytes), std::min(inodes, other.inodes)}; }
   friend bool operator==(const Usage&, const Usage&) = default;
   static void fields(auto& self, auto& codec) { codec(self.bytes, self.inodes); }
 };

@@ -42,9 +42,10 @@ class Tree {
   // The new inode has no name until `attach`. The first is the root.
   InodeId add(const Inode& inode);
   Inode update(InodeId id, absl::FunctionRef<void(Inode&)> change);
-  // Lists an inode that has lost its last name, until `destroy`.
+  // Lists an inode that has lost its last name, until `adopt` or `destroy`.
   void orphan(InodeId id, std::string last_path);
   [[nodiscard]] std::vector<InodeId> orphans() const;
+  void adopt(InodeId id);
   void destroy(InodeId id);
 
   // Directories.

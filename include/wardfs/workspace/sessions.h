@@ -1,0 +1,100 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wardfs/base/chore.h"
+#include "wardfs/store/store.h"
+#include "wardfs/tree/walk.h"
+#include "wardfs/workspace/workspace.h"
+
+namespace wardfs::workspace {
+
+struct Owner {
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+
+  static void fields(auto& self, auto& codec) { codec(self.uid, self.gid); }
+};
+
+struct NewSession {
+  std::string name;
+  Owner owner;
+  std::string policy;
+  Labels labels;
+  std::optional<Time> expires;
+};
+
+struct Problem {
+  std::string session;  // With "@TAG" for a snapshot.
+  std::string path;
+  std::string problem;
+};
+
+// Throws EINVAL unless `name` is fit for a session or a tag, which `what` says.
+void check_name(std::string_view name, std::string_view what);
+
+// The tag of that name. Throws ENOENT if there is none.
+const Tag& find_tag(const Settings& settings, std::string_view session, std::string_view tag);
+
+// All the sessions of a store, and their upkeep in the background. Thread-safe. Failure throws.
+class Sessions {
+ public:
+  Sessions(store::Store& store, std::chrono::seconds retention);
+  // Syncs every journal.
+  ~Sessions();
+
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool exists(const std::string& name) const;
+  // A workspace is closed some time after its last user lets go of it.
+  [[nodiscard]] std::shared_ptr<Workspace> open(const std::string& name);
+  [[nodiscard]] Status status(const std::string& name);
+
+  std::shared_ptr<Workspace> create(const Caller& caller, const NewSession& session);
+  // An empty `tag` forks the tree as it is now.
+  std::shared_ptr<Workspace> fork(const Caller& caller, const std::string& name, const std::string& tag,
+                                  const std::string& new_name);
+  // Refuses a session that is in use. Its log stays for the retention period.
+  void remove(const Caller& caller, const std::string& name);
+
+  [[nodiscard]] const audit::Logs& logs() const;
+  // The log of the session of that name or, if there is none, of the last removed one.
+  [[nodiscard]] audit::LogView log(const std::string& name, uint64_t after_seq = 0);
+  void for_each_removed(const std::function<void(const Remains&)>& visit) const;
+
+  // Stores every session, expires what is past its retention and collects garbage. Returns the bytes freed.
+  uint64_t collect();
+  // With `cut`, a journal that is damaged is cut at the damage, which loses what came after.
+  [[nodiscard]] std::vector<Problem> check(tree::Depth depth, store::Journal::OnDamage on_damage);
+
+ private:
+  [[nodiscard]] std::shared_ptr<Workspace> open(const std::string& name, store::Journal::OnDamage on_damage);
+  [[nodiscard]] std::shared_ptr<Workspace> find_open(const std::string& name) const;
+  [[nodiscard]] std::vector<std::shared_ptr<Workspace>> all_open() const;
+  std::shared_ptr<Workspace> add(SessionRecord record, const Caller& caller, audit::Record first,
+                                 const std::function<tree::Snapshot(store::Blobs::Writer&)>& make_tree);
+  void recover();
+  void sync_all();
+  void checkpoint_those_due();
+  void collect_if_worthwhile();
+  uint64_t collect(store::Blobs::Effort effort);
+  void expire();
+
+  const std::chrono::seconds retention_;
+  std::unique_ptr<Context> context_;
+  std::mutex naming_mutex_;  // Held while a name is being taken or given up.
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Workspace>> open_;
+  Chore syncing_;
+  Chore checkpointing_;
+  Chore collecting_;
+  Chore expiring_;
+};
+
+}  // namespace wardfs::workspace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wardfs/audit/log.h"
+#include "wardfs/tree/inode.h"
+
+namespace wardfs::workspace {
+
+using Labels = std::map<std::string, std::string>;
+
+// A named snapshot.
+struct Tag {
+  std::string name;
+  tree::Snapshot tree;
+  Time time;
+  bool automatic = false;  // It expires.
+  uint64_t policy_serial = 0;
+
+  static void fields(auto& self, auto& codec) {
+    codec(self.name, self.tree, self.time, self.automatic, self.policy_serial);
+  }
+};
+
+// What a dry run has set aside, and puts back at its end.
+struct Original {
+  tree::Snapshot tree;
+  std::string policy;
+
+  static void fields(auto& self, auto& codec) { codec(self.tree, self.policy); }
+};
+
+// What the owner's commands decide about a session.
+struct Settings {
+  Time created;
+  std::optional<Time> expires;
+  Labels labels;
+  std::string policy;  // As YAML.
+  uint64_t policy_serial = 0;
+  std::vector<Tag> tags;
+  tree::Snapshot baseline;  // The tree as it was imported, forked or last applied.
+  std::string origin;       // The host directory that it was imported from.
+  std::string forked_from;
+  std::optional<Original> dry_run;
+
+  static void fields(auto& self, auto& codec) {
+    codec(self.created, self.expires, self.labels, self.policy, self.policy_serial, self.tags, self.baseline,
+          self.origin, self.forked_from, self.dry_run);
+  }
+};
+
+// A session at one moment.
+struct Status {
+  std::string name;
+  Settings settings;
+  tree::Usage usage;
+  uint64_t audit_records = 0;
+  uint64_t audit_bytes = 0;
+};
+
+// What is left of a removed session until its retention ends.
+struct Remains {
+  uint64_t id = 0;
+  std::string name;
+  Labels labels;
+  Time created;
+  Time removed;
+  audit::Head log;
+
+  static void fields(auto& self, auto& codec) {
+    codec(self.id, self.name, self.labels, self.created, self.removed, self.log);
+  }
+};
+
+}  // namespace wardfs::workspace

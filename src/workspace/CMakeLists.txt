@@ -1,0 +1,1 @@
+wardfs_layer(workspace PUBLIC wardfs_tree wardfs_audit wardfs_policy)

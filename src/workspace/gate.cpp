@@ -1,0 +1,138 @@
+#include "gate.h"
+
+#include "wardfs/base/path.h"
+#include "wardfs/policy/symlink.h"
+
+namespace wardfs::workspace {
+
+using policy::Rule;
+using RuleCursor = policy::PathRules::Cursor;
+
+Gate::Gate(const tree::Tree& tree, policy::Policy policy)
+    : tree_(&tree),
+      policy_(std::make_shared<const policy::Policy>(std::move(policy))),
+      rules_(policy_->rules) {}
+
+void Gate::descend(Place& place, std::string_view name) const {
+  place.path.append("/").append(name);
+  ++place.depth;
+  place.restricted = restricts(rules_.decide(place.cursor, name, true));
+  place.cursor = rules_.enter(place.cursor, name);
+}
+
+const Gate::Place& Gate::place(InodeId directory) {
+  constexpr size_t kMostBytes = size_t{4} << 20U;
+  auto known = places_.find(directory);
+  if (known != places_.end()) return known->second;
+
+  std::vector<std::string> names;
+  for (InodeId id = directory; id != InodeId::none && known == places_.end(); known = places_.find(id)) {
+    tree::Name name = tree_->inode(id).name;
+    names.push_back(std::move(name.name));
+    id = name.parent;
+  }
+  Place found = known != places_.end() ? known->second : Place{.cursor = rules_.root()};
+  // A name is one component, except that the root has none and a removed directory keeps its whole path.
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {
+    for (const std::string_view component : components(*name)) descend(found, component);
+  }
+  if (places_bytes_ > kMostBytes) forget_places();
+  places_bytes_ += sizeof(Place) + found.path.size();
+  return places_.emplace(directory, std::move(found)).first->second;
+}
+
+void Gate::forget_places() {
+  places_.clear();
+  places_bytes_ = 0;
+}
+
+void Gate::write_path(std::string& out, At at) {
+  if (at.directory == InodeId::none) {
+    out = at.name.empty() ? "/" : at.name;
+  } else {
+    out.assign(place(at.directory).path).append("/").append(at.name);
+  }
+}
+
+const Rule* Gate::rule_at(At at, bool is_directory) {
+  if (!has_rules() || at.name.empty()) return nullptr;
+  if (at.directory == InodeId::none) return rules_.decide(at.name, is_directory);
+  return rules_.decide(place(at.directory).cursor, at.name, is_directory);
+}
+
+const Rule* Gate::rule_of(const tree::File& file) {
+  if (!has_rules()) return nullptr;
+  const tree::Inode& inode = file.inode;
+  if (inode.names <= 1) return rule_at({inode.name.parent, inode.name.name}, inode.is_directory());
+  const Rule* strictest = nullptr;
+  for (const tree::Name& name : tree_->names(file)) {
+    const Rule* rule = rule_at({name.parent, name.name}, false);
+    if (rule != nullptr && (strictest == nullptr || rule->access > strictest->access)) strictest = rule;
+  }
+  return strictest;
+}
+
+bool Gate::is_guarded(At at, bool is_directory) {
+  return restricts(rule_at(at, is_directory)) && !place(at.directory).restricted;
+}
+
+void Gate::walk(InodeId top, const RuleCursor& cursor, const Judged& visit) const {
+  std::vector<RuleCursor> cursors{cursor};
+  tree::walk(*tree_, top, [&](const tree::Visit& at) {
+    const bool is_directory = at.file.inode.is_directory();
+    cursors.resize(at.depth + 1);
+    const Rule* rule = rules_.decide(cursors.back(), at.name, is_directory);
+    if (is_directory) cursors.push_back(rules_.enter(cursors.back(), at.name));
+    return visit(at, rule, cursors.back());
+  });
+}
+
+const Rule* Gate::rule_within(const tree::File& directory, At to) {
+  if (!has_rules() || directory.inode.entries == 0) return nullptr;
+  const RuleCursor here = place(directory.id).cursor;
+  const RuleCursor there = rules_.enter(place(to.directory).cursor, to.name);
+  const Rule* found = nullptr;
+  const auto finds = [&](const Rule* rule) {
+    if (found == nullptr && restricts(rule)) found = rule;
+    return found != nullptr;
+  };
+  if (directory.inode.guards > 0) {
+    walk(directory.id, here, [&](const tree::Visit& at, const Rule* rule, const RuleCursor& /*cursor*/) {
+      return !finds(rule) && at.file.inode.guards > 0;
+    });
+  }
+  if (found != nullptr || there.restricts_no_more_than(here)) return found;
+  walk(directory.id, there, [&](const tree::Visit& at, const Rule* rule, const RuleCursor& cursor) {
+    return !finds(rule) && at.file.inode.entries > 0 &&
+           !cursor.restricts_no_more_than(place(at.file.id).cursor);
+  });
+  return found;
+}
+
+std::optional<tree::Link> Gate::contain(InodeId directory, std::string_view target,
+                                        std::span<const std::string> anchors) {
+  const auto child = [&](uint64_t parent, std::string_view name) -> policy::Terrain::Step {
+    const std::optional<tree::Entry> entry = tree_->entry(InodeId{parent}, name);
+    if (!entry) return {};
+    tree::File file{entry->inode, tree_->inode(entry->inode)};
+    // How the target is stored must not tell what a rule keeps from being read.
+    if (const Rule* rule = rule_of(file); rule != nullptr && rule->access >= policy::Access::deny) return {};
+    if (!file.inode.is_symlink()) return {number(file.id)};
+    tree::Link& link = file.inode.link;
+    return {.link = policy::Target{std::move(link.target), link.climb, link.anchored}};
+  };
+  const auto parent = [&](uint64_t id) { return number(tree_->inode(InodeId{id}).name.parent); };
+  std::optional<policy::Target> contained =
+      policy::contain(*policy_, {number(InodeId::root), child, parent, anchors}, number(directory),
+                      place(directory).depth, target);
+  if (!contained) return std::nullopt;
+  return tree::Link{std::move(contained->text), contained->climb, contained->anchored};
+}
+
+std::string Gate::render(const tree::Inode& symlink) {
+  if (!symlink.link.anchored) return symlink.link.target;
+  return policy::render_anchored(symlink.link.target,
+                                 symlink.names == 0 ? 0 : place(symlink.name.parent).depth);
+}
+
+}  // namespace wardfs::workspace

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "wardfs/policy/path_rules.h"
+#include "wardfs/tree/walk.h"
+#include "wardfs/workspace/call.h"
+
+namespace wardfs::workspace {
+
+inline bool restricts(const policy::Rule* rule) {
+  return rule != nullptr && rule->access != policy::Access::read_write;
+}
+
+// A policy, applied to a tree: where things are, and which rule holds there. Not thread-safe.
+//
+// An entry is *guarded* if a rule restricts it and none restricts its directory. The tree counts such entries
+// upwards, which tells whether a directory holds anything restricted.
+class Gate {
+ public:
+  struct Place {
+    std::string path;  // Empty for the root.
+    uint64_t depth = 0;
+    policy::PathRules::Cursor cursor;
+    bool restricted = false;
+  };
+
+  Gate(const tree::Tree& tree, policy::Policy policy);
+
+  [[nodiscard]] const std::shared_ptr<const policy::Policy>& policy() const { return policy_; }
+  [[nodiscard]] bool has_rules() const { return !policy_->rules.empty(); }
+
+  // Valid until the next call.
+  const Place& place(InodeId directory);
+  // Call when a directory has moved.
+  void forget_places();
+
+  void write_path(std::string& out, At at);
+  [[nodiscard]] const policy::Rule* rule_at(At at, bool is_directory);
+  // The strictest among its names.
+  [[nodiscard]] const policy::Rule* rule_of(const tree::File& file);
+  [[nodiscard]] bool is_guarded(At at, bool is_directory);
+  // A rule that restricts something in the directory now, or would once the directory is at `to`.
+  [[nodiscard]] const policy::Rule* rule_within(const tree::File& directory, At to);
+
+  // A symlink's target in its stored form, unless it would escape.
+  [[nodiscard]] std::optional<tree::Link> contain(InodeId directory, std::string_view target,
+                                                  std::span<const std::string> anchors);
+  [[nodiscard]] std::string render(const tree::Inode& symlink);
+
+  // Walks beneath `top`, as if it lay at `cursor`, giving each entry's own rule and, for a directory, its
+  // cursor.
+  using Judged =
+      std::function<bool(const tree::Visit&, const policy::Rule*, const policy::PathRules::Cursor&)>;
+  void walk(InodeId top, const policy::PathRules::Cursor& cursor, const Judged& visit) const;
+
+ private:
+  void descend(Place& place, std::string_view name) const;
+
+  const tree::Tree* tree_;
+  std::shared_ptr<const policy::Policy> policy_;
+  policy::PathRules rules_;
+  absl::flat_hash_map<InodeId, Place> places_;
+  size_t places_bytes_ = 0;
+};
+
+}  // namespace wardfs::workspace

@@ -1,0 +1,142 @@
+#include "ledger.h"
+
+namespace wardfs::workspace {
+namespace {
+
+uint64_t excess(uint64_t a, uint64_t b) { return a - std::min(a, b); }
+
+}  // namespace
+
+uint64_t tagged_bytes(const Settings& settings) {
+  uint64_t bytes = settings.baseline.usage.bytes;
+  for (const Tag& tag : settings.tags) bytes += tag.tree.usage.bytes;
+  return bytes;
+}
+
+Ledger::Ledger(Context& context, SessionRecord record, store::Journal::OnDamage on_damage)
+    : context_(&context),
+      record_(std::move(record)),
+      blobs_(record_.settings.dry_run ? context.store.scratch_blobs(record_.id) : context.store.blobs()),
+      journal_(context.store.journal(record_.id)),
+      tree_(blobs_, record_.tree, *journal_, record_.last_inode) {
+  for (const auto& [handle, file] : record_.handles)
+    open_counts_[file.inode] = {open_count(file.inode) + 1, true};
+  journal_->replay(record_.first_journal_file, on_damage, [&](std::string_view entry) {
+    Decoder in(entry);
+    auto effects = in.next<Effects>();
+    tree_.replay(in);
+    apply(std::move(effects));
+  });
+  stored_ = journal_->recent_bytes() == 0;
+}
+
+Ledger::~Ledger() { context_->unstored_weight -= reported_weight_; }
+
+void Ledger::commit(Effects effects, store::Need need) {
+  entry_.clear();
+  Encoder out(entry_);
+  out(effects);
+  tree_.redo(out);
+  journal_->append_entry(entry_, need);
+  if (tree_.changed()) ++changes;
+  tree_.commit();
+  apply(std::move(effects));
+  if (entry_.capacity() > tree::kChunkSize) entry_ = std::string();
+}
+
+void Ledger::apply(Effects effects) {
+  stored_ = false;
+  tail_.append(effects.audit);
+  if (!effects.audit.empty()) ++tail_records_;
+  if (effects.ticket.unique != 0) {
+    Answer& answer = record_.answers[effects.ticket.slot];
+    answer.unique = effects.ticket.unique;
+    answer.error = effects.error;
+    answer.reply = effects.reply;
+  }
+  if (effects.opened) {
+    OpenCount& count = open_counts_[effects.opened->inode];
+    if (++count.now > 1) count.shared = true;
+    record_.last_handle = HandleId{number(record_.last_handle) + 1};
+    record_.handles.emplace_hint(record_.handles.end(), record_.last_handle, std::move(*effects.opened));
+  }
+  if (effects.closed != HandleId::none) {
+    const InodeId inode = record_.handles.extract(effects.closed).mapped().inode;
+    if (--open_counts_[inode].now == 0) open_counts_.erase(inode);
+  }
+  if (effects.disconnects) {
+    record_.handles.clear();
+    record_.answers.clear();
+    open_counts_.clear();
+    stale_.clear();
+  }
+  if (effects.settings) {
+    untagged_bytes_ += excess(tagged_bytes(record_.settings), tagged_bytes(*effects.settings));
+    record_.settings = std::move(*effects.settings);
+  }
+  std::move(effects.stale.begin(), effects.stale.end(), std::back_inserter(stale_));
+  reweigh();
+}
+
+// In steps, so that busy sessions do not contend for the shared total.
+void Ledger::reweigh() {
+  constexpr int64_t kStep = int64_t{256} << 10U;
+  const int64_t growth = static_cast<int64_t>(unstored_weight()) - reported_weight_;
+  if (growth >= 0 && growth < kStep) return;
+  context_->unstored_weight += growth;
+  reported_weight_ += growth;
+}
+
+audit::LogView Ledger::log(uint64_t after_seq) const {
+  if (after_seq >= log_records()) return {record_.id, record_.log};
+  return {record_.id, record_.log, frozen_log_ ? frozen_log_->tail + tail_ : tail_};
+}
+
+uint64_t Ledger::log_bytes() const {
+  return record_.log.stored_bytes + (tail_.size() + (frozen_log_ ? frozen_log_->tail.size() : 0)) / 8;
+}
+
+Ledger::Frozen Ledger::freeze() {
+  const uint64_t weight = unstored_weight();
+  frozen_log_ = std::make_shared<const audit::LogView>(
+      audit::LogView{record_.id, record_.log, std::exchange(tail_, {})});
+  frozen_records_ = std::exchange(tail_records_, 0);
+  Frozen frozen{tree_.freeze(), record_, frozen_log_, weight, std::exchange(untagged_bytes_, 0)};
+  frozen.record.first_journal_file = journal_->rotate();
+  frozen.record.last_inode = tree_.last_inode();
+  stored_ = true;
+  reweigh();
+  return frozen;
+}
+
+void Ledger::Frozen::store(Context& context, store::Blobs& blobs) {
+  context.store.room().claim(weight / 4, store::Need::essential);
+  store::Records::Batch batch(context.store.records());
+  record.log = context.logs.seal(*log, batch);
+  store::Blobs::Writer writer(blobs);
+  const tree::Snapshot before = std::exchange(record.tree, tree.store(writer));
+  writer.flush();
+  // What was written without making the tree larger took the place of something.
+  garbage += excess(before.usage.bytes + writer.bytes(), record.tree.usage.bytes);
+  context.catalog.save(record, std::move(batch), garbage);
+}
+
+void Ledger::rebase(const Frozen& frozen) {
+  tree_.rebase(frozen.record.tree);
+  record_.tree = frozen.record.tree;
+  record_.last_inode = frozen.record.last_inode;
+  record_.log = frozen.record.log;
+  record_.first_journal_file = frozen.record.first_journal_file;
+  frozen_log_.reset();
+  frozen_records_ = 0;
+}
+
+void Ledger::thaw() {
+  tree_.thaw();
+  tail_.insert(0, std::exchange(frozen_log_, nullptr)->tail);
+  tail_records_ += std::exchange(frozen_records_, 0);
+  stored_ = false;
+  reweigh();
+}
+
+}  // namespace wardfs::workspace

@@ -1,0 +1,228 @@
+#include "wardfs/workspace/sessions.h"
+
+#include <algorithm>
+#include <thread>
+
+#include <absl/strings/ascii.h>
+
+#include "ledger.h"
+#include "wardfs/base/server_log.h"
+
+// Finding, making and removing sessions.
+namespace wardfs::workspace {
+
+using namespace std::chrono_literals;
+using OnDamage = store::Journal::OnDamage;
+
+void check_name(std::string_view name, std::string_view what) {
+  constexpr size_t kLongest = 128;
+  const auto is_fit = [](char c) {
+    return absl::ascii_isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '.' || c == '-';
+  };
+  if (name.empty() || name.size() > kLongest || name.front() == '.' || name.front() == '-' ||
+      !std::all_of(name.begin(), name.end(), is_fit)) {
+    throw Error(EINVAL,
+                "'{}' cannot name a {}: use 1 to {} letters, digits, '_', '.' or '-', and start with neither "
+                "of the last two",
+                name.substr(0, kLongest), what, kLongest);
+  }
+}
+
+const Tag& find_tag(const Settings& settings, std::string_view session, std::string_view tag) {
+  for (const Tag& candidate : settings.tags) {
+    if (candidate.name == tag) return candidate;
+  }
+  throw Error(ENOENT, "there is no snapshot {}@{}; `wardfs snapshot {} --list` lists them", session, tag,
+              session);
+}
+
+Sessions::Sessions(store::Store& store, std::chrono::seconds retention)
+    : retention_(retention),
+      context_(new Context{.store = store}),
+      syncing_("sync", [this] { sync_all(); }),
+      checkpointing_("checkpoint", [this] { checkpoint_those_due(); }),
+      collecting_("collect", [this] { collect_if_worthwhile(); }),
+      expiring_("expire", [this] { expire(); }) {
+  context_->syncing = &syncing_;
+  context_->checkpointing = &checkpointing_;
+  context_->collecting = &collecting_;
+  context_->collect_for_room = [this] {
+    if (context_->catalog.garbage() > tree::kChunkSize) collect(store::Blobs::Effort::routine);
+  };
+  recover();
+  collecting_.within(2s);
+  expiring_.within(5s);
+}
+
+Sessions::~Sessions() {
+  for (Chore* chore : {&expiring_, &collecting_, &checkpointing_, &syncing_}) chore->stop();
+  sync_all();
+}
+
+// A session that has a journal is opened at once, so that every closed session is wholly in its record.
+void Sessions::recover() {
+  std::map<uint64_t, std::string> names_by_id;
+  for (const std::string& name : names()) names_by_id.emplace(context_->catalog.id_of(name).value(), name);
+  for (const uint64_t id : context_->store.unsettled_ids()) {
+    if (const auto named = names_by_id.find(id); named != names_by_id.end()) {
+      attempt("recover the session " + named->second, [&] { std::ignore = open(named->second); });
+    } else {
+      context_->store.remove_journal(id);
+      context_->store.remove_scratch_blobs(id);
+    }
+  }
+}
+
+std::vector<std::string> Sessions::names() const { return context_->catalog.names(); }
+
+bool Sessions::exists(const std::string& name) const { return context_->catalog.id_of(name).has_value(); }
+
+std::shared_ptr<Workspace> Sessions::open(const std::string& name) { return open(name, OnDamage::refuse); }
+
+std::shared_ptr<Workspace> Sessions::open(const std::string& name, OnDamage on_damage) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = open_.find(name); found != open_.end()) return found->second;
+  auto workspace = std::make_shared<Workspace>(*context_, context_->catalog.load(name), on_damage);
+  checkpointing_.within(5s);
+  return open_.emplace(name, std::move(workspace)).first->second;
+}
+
+std::shared_ptr<Workspace> Sessions::find_open(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = open_.find(name);
+  return found == open_.end() ? nullptr : found->second;
+}
+
+std::vector<std::shared_ptr<Workspace>> Sessions::all_open() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Workspace>> all;
+  all.reserve(open_.size());
+  for (const auto& [name, workspace] : open_) all.push_back(workspace);
+  return all;
+}
+
+Status Sessions::status(const std::string& name) {
+  if (const auto workspace = find_open(name)) return workspace->status();
+  SessionRecord record = context_->catalog.load(name);
+  return {name, std::move(record.settings), record.tree.usage, record.log.records, record.log.stored_bytes};
+}
+
+std::shared_ptr<Workspace> Sessions::add(
+    SessionRecord record, const Caller& caller, audit::Record first,
+    const std::function<tree::Snapshot(store::Blobs::Writer&)>& make_tree) {
+  check_name(record.name, "session");
+  const std::lock_guard naming(naming_mutex_);
+  if (exists(record.name))
+    throw Error(EEXIST, "the session '{}' exists already; pick another name, or `wardfs rm` it", record.name);
+  context_->store.room().claim(0, store::Need::ordinary);
+  record.id = store::random_number();
+  first.time = record.settings.created = Time::now();
+  first.path = "/";
+  attribute(first, caller);
+  store::Records::Batch batch(context_->store.records());
+  record.log = context_->logs.seal({record.id, {}, encode(first)}, batch);
+  {
+    store::Blobs::Writer writer(*context_->store.blobs());
+    record.settings.baseline = record.tree = make_tree(writer);
+    writer.flush();
+    context_->catalog.save(record, std::move(batch), 0);
+  }
+  return open(record.name);
+}
+
+std::shared_ptr<Workspace> Sessions::create(const Caller& caller, const NewSession& session) {
+  std::ignore = policy::parse(session.policy, "the policy");
+  const SessionRecord record{
+      .name = session.name,
+      .settings = {.expires = session.expires, .labels = session.labels, .policy = session.policy},
+      .last_inode = InodeId::root};
+  return add(record, caller, {.op = audit::Op::session}, [&](store::Blobs::Writer& writer) {
+    const Time now = Time::now();
+    tree::Tree tree(context_->store.blobs(), {});
+    tree.add({.mode = S_IFDIR | S_IRWXU,
+              .uid = session.owner.uid,
+              .gid = session.owner.gid,
+              .atime = now,
+              .mtime = now,
+              .ctime = now});
+    return tree.freeze().store(writer);
+  });
+}
+
+std::shared_ptr<Workspace> Sessions::fork(const Caller& caller, const std::string& name,
+                                          const std::string& tag, const std::string& new_name) {
+  const std::shared_ptr<Workspace> source = open(name);
+  uint64_t marked_for = source->status().settings.policy_serial;
+  const View view = tag.empty() ? source->view() : source->view([&](const Settings& settings) {
+    marked_for = find_tag(settings, name, tag).policy_serial;
+    return find_tag(settings, name, tag).tree;
+  });
+  const Settings from = source->status().settings;
+  if (from.dry_run) throw Error(EBUSY, "the session '{}' is in a dry run; unmount it first", name);
+  const std::string origin = tag.empty() ? name : name + "@" + tag;
+  const SessionRecord record{.name = new_name,
+                             .settings = {.labels = from.labels,
+                                          .policy = from.policy,
+                                          .origin = from.origin,
+                                          .forked_from = origin},
+                             .last_inode = context_->catalog.load(name).last_inode};
+  std::shared_ptr<Workspace> forked = add(record, caller, {.op = audit::Op::fork, .detail = "from " + origin},
+                                          [&](store::Blobs::Writer& /*writer*/) { return view.snapshot; });
+  try {
+    if (!view.tree().orphans().empty())
+      forked->disconnect(caller, {.op = audit::Op::fork, .detail = "drop unlinked files"});
+    if (marked_for != from.policy_serial) forked->review(caller, from.policy, name, Workspace::Review::all);
+  } catch (const Error&) {
+    forked.reset();
+    remove(caller, new_name);
+    throw;
+  }
+  source->note(caller, {.op = audit::Op::fork, .detail = "to " + new_name});
+  return forked;
+}
+
+void Sessions::remove(const Caller& caller, const std::string& name) {
+  const std::lock_guard naming(naming_mutex_);
+  const std::shared_ptr<Workspace> workspace = open(name);
+  // Upkeep and other commands hold a workspace for a moment only.
+  const auto deadline = std::chrono::steady_clock::now() + 10s;
+  std::unique_lock lock(mutex_);
+  while (workspace.use_count() > 2) {
+    if (std::chrono::steady_clock::now() > deadline)
+      throw Error(EBUSY, "the session '{}' is in use; try again", name);
+    lock.unlock();
+    std::this_thread::sleep_for(2ms);
+    lock.lock();
+  }
+  workspace->note(caller, {.op = audit::Op::rm});
+  const SessionRecord record = workspace->ledger_->record();
+  store::Records::Batch batch(context_->store.records());
+  const audit::Head log = context_->logs.seal(workspace->log(), batch);
+  context_->catalog.remove(
+      {record.id, name, record.settings.labels, record.settings.created, Time::now(), log}, std::move(batch),
+      record.tree.usage.bytes + tagged_bytes(record.settings));
+  open_.erase(name);
+  lock.unlock();
+  context_->store.remove_journal(record.id);
+  context_->store.remove_scratch_blobs(record.id);
+  collecting_.within(1s);
+}
+
+const audit::Logs& Sessions::logs() const { return context_->logs; }
+
+audit::LogView Sessions::log(const std::string& name, uint64_t after_seq) {
+  if (!exists(name)) {
+    std::optional<Remains> last;
+    for_each_removed([&](const Remains& remains) {
+      if (remains.name == name && (!last || last->removed < remains.removed)) last = remains;
+    });
+    if (last) return {last->id, last->log};
+  }
+  return open(name)->log(after_seq);
+}
+
+void Sessions::for_each_removed(const std::function<void(const Remains&)>& visit) const {
+  context_->catalog.for_each_removed(visit);
+}
+
+}  // namespace wardfs::workspace

@@ -1,0 +1,144 @@
+#include <unistd.h>
+
+#include "ledger.h"
+#include "wardfs/base/server_log.h"
+#include "wardfs/workspace/sessions.h"
+
+// Syncing, checkpoints, collection, expiry and checking, over all sessions.
+namespace wardfs::workspace {
+namespace {
+
+using namespace std::chrono_literals;
+using Effort = store::Blobs::Effort;
+
+// Each stored tree of a session that lies in the store's own blobs, with its suffix to the session's name.
+std::vector<std::pair<std::string, tree::Snapshot>> trees_of(const SessionRecord& record) {
+  const Settings& settings = record.settings;
+  std::vector<std::pair<std::string, tree::Snapshot>> trees{
+      {"", settings.dry_run ? settings.dry_run->tree : record.tree}};
+  for (const Tag& tag : settings.tags) trees.emplace_back("@" + tag.name, tag.tree);
+  trees.emplace_back(" (baseline)", settings.baseline);
+  return trees;
+}
+
+void mark_all(const std::vector<View>& roots, store::LiveBlobs& live) {
+  tree::Marker marker(live);
+  for (const View& root : roots) marker.mark(*root.blobs, root.snapshot);
+}
+
+}  // namespace
+
+void Sessions::sync_all() {
+  for (const auto& workspace : all_open()) {
+    attempt("sync the session " + workspace->name(), [&] { workspace->sync(); });
+  }
+  checkpointing_.within(0s);
+}
+
+void Sessions::checkpoint_those_due() {
+  for (std::shared_ptr<Workspace>& workspace : all_open()) {
+    const bool unused = workspace.use_count() == 2;
+    const auto due_in = workspace->checkpoint_due_in();
+    const bool stored = (unused || due_in == 0s) &&
+                        attempt("store the session " + workspace->name(), [&] { workspace->checkpoint(); });
+    if (due_in > 0s) checkpointing_.within(*due_in);
+    const std::lock_guard lock(mutex_);
+    if (stored && workspace.use_count() == 2 && workspace->is_settled()) open_.erase(workspace->name());
+    if (!workspace->is_mounted() && open_.contains(workspace->name())) checkpointing_.within(5s);
+    workspace.reset();
+  }
+}
+
+// A collection costs about as much as the store is large, so it waits for garbage in proportion.
+void Sessions::collect_if_worthwhile() {
+  constexpr uint64_t kLeastGarbage = uint64_t{32} << 20U;
+  const uint64_t garbage = context_->catalog.garbage();
+  if (garbage > kLeastGarbage && garbage > context_->store.blobs()->stored_bytes() / 4)
+    collect(Effort::routine);
+}
+
+uint64_t Sessions::collect() {
+  for (const auto& workspace : all_open())
+    attempt("store the session " + workspace->name(), [&] { workspace->checkpoint(); });
+  expire();
+  return collect(Effort::thorough);
+}
+
+uint64_t Sessions::collect(Effort effort) {
+  const uint64_t garbage = context_->catalog.garbage();
+  std::vector<View> roots;
+  std::vector<std::shared_ptr<store::Blobs>> scratches;
+  // Records first: a snapshot that leaves its record in between was pinned while it was there.
+  const auto find_roots = [&] {
+    roots.clear();
+    for (const SessionRecord& record : context_->catalog.load_all()) {
+      for (const auto& [suffix, tree] : trees_of(record)) roots.push_back({tree, context_->store.blobs()});
+      if (!record.settings.dry_run) continue;
+      scratches.push_back(context_->store.scratch_blobs(record.id));
+      roots.push_back({record.tree, scratches.back()});
+    }
+    for (View& view : context_->pins.all()) roots.push_back(std::move(view));
+  };
+  const auto mark = [&](store::LiveBlobs& live) { mark_all(roots, live); };
+  uint64_t freed = context_->store.blobs()->collect(effort, find_roots, mark);
+  for (const auto& scratch : std::exchange(scratches, {}))
+    freed += scratch->collect(effort, find_roots, mark);
+  context_->catalog.collected(garbage);
+  return freed;
+}
+
+void Sessions::expire() {
+  expiring_.within(1h);
+  const Time cutoff{Time::now().seconds - retention_.count()};
+  std::vector<uint64_t> expired;
+  for_each_removed([&](const Remains& remains) {
+    if (remains.removed < cutoff) expired.push_back(remains.id);
+  });
+  if (!expired.empty()) context_->catalog.forget_removed(expired);
+
+  const auto is_expired = [&](const Tag& tag) { return tag.automatic && tag.time < cutoff; };
+  const Caller server{getuid(), getgid(), static_cast<uint32_t>(getpid()), "wardfs"};
+  for (const SessionRecord& record : context_->catalog.load_all()) {
+    if (std::none_of(record.settings.tags.begin(), record.settings.tags.end(), is_expired)) continue;
+    open(record.name)
+        ->amend(server, {.op = audit::Op::snapshot, .detail = "expire"},
+                [&](Settings& settings, const tree::Snapshot& /*now*/) {
+                  std::erase_if(settings.tags, is_expired);
+                });
+  }
+}
+
+std::vector<Problem> Sessions::check(tree::Depth depth, store::Journal::OnDamage on_damage) {
+  std::vector<Problem> problems;
+  absl::flat_hash_set<store::BlobId> sound;
+  const auto check_tree = [&](const std::string& name, const View& view) {
+    if (sound.contains(view.snapshot.root)) return;
+    const size_t before = problems.size();
+    tree::check(view.blobs, view.snapshot, depth, [&](const std::string& path, const std::string& problem) {
+      problems.push_back({name, path, problem});
+    });
+    if (problems.size() == before) sound.insert(view.snapshot.root);
+  };
+  for (const std::string& name : names()) {
+    try {
+      const std::shared_ptr<Workspace> workspace = open(name, on_damage);
+      check_tree(name, workspace->view());
+      std::vector<std::pair<std::string, View>> kept;
+      std::ignore = workspace->view([&](const Settings& settings) {
+        for (const auto& [suffix, tree] : trees_of({.settings = settings, .tree = settings.baseline})) {
+          if (!suffix.empty())
+            kept.emplace_back(name + suffix, context_->pins.pin({tree, context_->store.blobs()}));
+        }
+        return settings.baseline;
+      });
+      for (const auto& [label, view] : kept) check_tree(label, view);
+      for (const std::string& problem : logs().verify(workspace->log(), {}))
+        problems.push_back({name, "", problem});
+    } catch (const Error& error) {
+      if (exists(name)) problems.push_back({name, "", error.what()});
+    }
+  }
+  return problems;
+}
+
+}  // namespace wardfs::workspace
