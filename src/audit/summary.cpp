@@ -69,7 +69,7 @@ void Summary::add(const Record& record) {
     ++activity.reads;
     count_in(read_, record.path, record.op, actor);
   }
-  if (changes_tree(record)) {
+  if (changes_tree(record) || truncates(record)) {
     ++activity.changes;
     if (record.op != Op::copy_file_range) count_in(changed_, record.path, record.op, actor);
     if (has_two_paths(record.op)) count_in(changed_, record.target, record.op, actor);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "environment.h"
-#include "process.h"
 #include "view.h"
+#include "wardfs/base/process.h"
 
 namespace wardfs::confine {
 

@@ -7,8 +7,8 @@
 #include <absl/strings/str_split.h>
 
 #include "environment.h"
-#include "process.h"
 #include "wardfs/base/error.h"
+#include "wardfs/base/process.h"
 
 namespace wardfs::confine {
 namespace {

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <map>
 
-#include "process.h"
+#include "wardfs/base/process.h"
 
 namespace wardfs::confine {
 

@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "process.h"
 #include "terminal.h"
+#include "wardfs/base/process.h"
 
 namespace wardfs::confine {
 

@@ -1,4 +1,4 @@
-#include "process.h"
+#include "wardfs/base/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 #include "wardfs/base/error.h"
 #include "wardfs/base/handle.h"
 
-namespace wardfs::confine {
+namespace wardfs {
 namespace {
 
 // Goes by way of numbers above all that are involved, so that no move overwrites the source of a later one.
@@ -111,4 +111,4 @@ int await_readable(int first, int second, int timeout_ms) {
   return watched[0].revents != 0 ? first : second;
 }
 
-}  // namespace wardfs::confine
+}  // namespace wardfs

@@ -7,7 +7,7 @@
 
 #include "wardfs/base/file.h"
 
-namespace wardfs::confine {
+namespace wardfs {
 
 struct Pipe {
   Fd reader;
@@ -60,4 +60,4 @@ class Child {
 // out. Returns -1 once `timeout_ms` has passed, unless that is negative.
 int await_readable(int first, int second, int timeout_ms = -1);
 
-}  // namespace wardfs::confine
+}  // namespace wardfs
