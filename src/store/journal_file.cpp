@@ -72,8 +72,16 @@ std::shared_ptr<JournalFile> JournalFile::open(const std::filesystem::path& path
   auto file = std::make_shared<JournalFile>(path, std::move(fd), decode<Salt>(view_of(start)), sealer);
   const uint32_t mark = get_word(&start[sizeof(Salt)]);
   const std::string_view tag = view_of(start).substr(sizeof(Salt) + kWord);
-  if (file->cipher_.open(kMarkNonce | mark, {}, tag, start.data())) file->marked_ = mark;
+  if (file->cipher_.open(kMarkNonce | mark, {}, tag, start.data())) {
+    file->marked_ = mark;
+  } else if (mark != 0) {
+    file->marked_ = kFirstFrame + 1;  // The salt or the mark is damaged, but the header was on disk.
+  }
   return file;
+}
+
+std::string JournalFile::context_of(std::string_view word, bool is_data) const {
+  return is_data ? std::string(word) : encode(last_entry_).append(word);
 }
 
 void JournalFile::replay(const std::function<bool(std::string_view)>& visit) {
@@ -89,11 +97,14 @@ void JournalFile::replay(const std::function<bool(std::string_view)>& visit) {
     const size_t next = end_ + kFrameOverhead + size;
     if (next > bytes.size()) break;
     // Data known to be on disk is checked when it is read, so that its damage costs only its own file.
-    if (!is_data || next > marked_) {
+    if (!is_data || next >= marked_) {
       plain.resize(size);
-      if (!cipher_.open(end_, word, bytes.substr(end_ + kWord, size + Cipher::kTagSize), plain.data())) break;
+      if (!cipher_.open(end_, context_of(word, is_data), bytes.substr(end_ + kWord, size + Cipher::kTagSize),
+                        plain.data()))
+        break;
       if (!is_data && !visit(plain)) break;
     }
+    if (!is_data) last_entry_ = end_;
     end_ = static_cast<uint32_t>(next);
   }
 }
@@ -104,8 +115,9 @@ uint32_t JournalFile::append(std::string_view bytes, bool is_data) {
   const bool large = size >= kLargeFrame;
   const std::span<char> frame = large ? frame_buffer(size) : mapping_.bytes().subspan(offset, size);
   put_word(frame.data(), static_cast<uint32_t>(bytes.size() * 2 + (is_data ? 1 : 0)));
-  cipher_.seal(offset, {frame.data(), kWord}, bytes, &frame[kWord]);
+  cipher_.seal(offset, context_of({frame.data(), kWord}, is_data), bytes, &frame[kWord]);
   if (large) write_fully_at(fd_.get(), {frame.data(), size}, offset);
+  if (!is_data) last_entry_ = offset;
   end_ = static_cast<uint32_t>(offset + size);
   if (offset - flushed_ >= kFlushStep) {
     sync_file_range(fd_.get(), flushed_, kFlushStep, SYNC_FILE_RANGE_WRITE);

@@ -22,7 +22,8 @@ namespace wardfs::store {
 //   frame:  size * 2 + is_data (4) | ciphertext | tag (16)
 //
 // A frame's nonce is its offset, so frames cannot be moved. The first frame is the header. Only the process
-// that made a file appends to it, so no nonce is used twice.
+// that made a file appends to it, so no nonce is used twice. An entry also authenticates the offset of the
+// entry before it, so that none can be passed off as data and skipped.
 class JournalFile {
  public:
   static constexpr size_t kFrameOverhead = sizeof(uint32_t) + Cipher::kTagSize;
@@ -54,6 +55,8 @@ class JournalFile {
   [[nodiscard]] std::string ending() const;
 
  private:
+  [[nodiscard]] std::string context_of(std::string_view word, bool is_data) const;
+
   const std::filesystem::path path_;
   const Fd fd_;
   const Salt salt_;
@@ -61,6 +64,7 @@ class JournalFile {
   Cipher cipher_;
   Mapping mapping_;
   std::atomic<uint32_t> end_;
+  uint32_t last_entry_ = 0;
   uint32_t flushed_ = 0;
 
   std::mutex sync_mutex_;

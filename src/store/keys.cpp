@@ -47,7 +47,7 @@ std::vector<Key> read_keyring(const stdfs::path& file) {
 }
 
 bool is_within(const stdfs::path& path, const stdfs::path& directory) {
-  return *stdfs::relative(path, directory).begin() != "..";
+  return *stdfs::relative(stdfs::absolute(path), stdfs::absolute(directory)).begin() != "..";
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ bool create_store(const stdfs::path& directory, const stdfs::path& key_file) {
   }
   bool made_key = false;
   if (!stdfs::exists(key_file)) {
-    make_private_directory(key_file.parent_path());
+    make_private_directory(stdfs::absolute(key_file).parent_path());
     made_key = write_file(key_file,
                           "# A wardfs keyring. Without it, the stores that it opens are lost.\n" +
                               to_hex(Key::random().bytes()) + "\n",

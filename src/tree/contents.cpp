@@ -57,7 +57,12 @@ Extents Tree::pieces(InodeId file, uint64_t offset, uint64_t size) const {
                  pieces.push_back(std::move(piece));
                  return true;
                });
-  std::stable_sort(pieces.begin(), pieces.end(), [](const auto& a, const auto& b) { return a.age < b.age; });
+  // Zeros take no room in the journal, so the data that comes next may have their position.
+  const auto order = [](const Extents::Piece& piece) {
+    return std::pair(piece.age, std::holds_alternative<store::Journal::Data>(piece.source));
+  };
+  std::stable_sort(pieces.begin(), pieces.end(),
+                   [&](const auto& a, const auto& b) { return order(a) < order(b); });
   const auto covering = std::find_if(pieces.rbegin(), pieces.rend(), [&](const Extents::Piece& piece) {
     return piece.offset <= offset && piece.offset + piece.size >= offset + size;
   });
@@ -112,7 +117,9 @@ uint64_t Tree::clone(const Tree& source, Range from, InodeId file, uint64_t offs
       const uint64_t hole_end = source.next_data(from.file, at).value_or(UINT64_MAX);
       step = std::max(step, std::min(hole_end - at, from.size - done));
       punch(file, offset + done, step);
-    } else if (whole && blob != nullptr && found.pieces_[0].size <= part.size) {
+    } else if (whole && blob != nullptr && found.pieces_[0].size <= part.size &&
+               source.pieces(from.file, at, kChunkSize).pieces_.size() == 1) {
+      // Never a patched chunk: a checkpoint under way may leave its blob to be collected.
       items_->erase(chunk_key(file, part.chunk), chunk_key(file, part.chunk + 1));
       items_->put(chunk_key(file, part.chunk), encode(Chunk{*blob, found.pieces_[0].size}));
     } else {

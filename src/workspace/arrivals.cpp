@@ -42,10 +42,13 @@ class Unpacker {
 
   Result<InodeId> operator()(const Arrival::Copy& copy) const {
     const tree::Inode& source = copy.file.inode;
-    if (source.is_symlink())
-      return (*this)(source.link.anchored ? "/workspace/" + source.link.target : source.link.target);
-    const InodeId id =
-        op_->tree.add({.mode = mode_, .size = source.size, .device = source.device, .atime = source.atime});
+    // An anchored target is safe anywhere; any other is judged at its new place, by the present policy.
+    if (source.is_symlink() && !source.link.anchored) return (*this)(source.link.target);
+    const InodeId id = op_->tree.add({.mode = mode_,
+                                      .size = source.size,
+                                      .device = source.device,
+                                      .atime = source.atime,
+                                      .link = source.link});
     for (uint64_t done = 0; done < source.size;) {
       done += op_->tree.clone(*copy.source, {copy.file.id, done, source.size - done}, id, done);
     }
@@ -112,11 +115,17 @@ class Restorer {
   void restore() {
     std::vector<std::string> doomed;
     std::vector<std::string> needed;
+    absl::flat_hash_map<InodeId, uint32_t> names_needed;
     tree::diff(*present_, *wanted_, [&](const tree::Difference& at) {
       const bool stays =
           at.before && at.after && at.before->inode.is_directory() && at.after->inode.is_directory();
       if (at.before && !stays && (!at.after || at.before->inode.is_directory())) doomed.push_back(at.path);
       if (at.after && (stays || !is_alike(at))) needed.push_back(at.path);
+      if (at.after && at.after->inode.names > 1) {
+        // A name that the diff passes over keeps its inode, which the other names must join.
+        const InodeId id = at.after->id;
+        twins_[id] = ++names_needed[id] < at.after->inode.names ? id : InodeId::none;
+      }
       return true;
     });
     for (auto path = doomed.rbegin(); path != doomed.rend(); ++path) remove(*path);

@@ -87,6 +87,8 @@ void Workspace::review(const Caller& caller, std::string yaml, std::string_view 
   flush_mappings();
   std::shared_ptr<Kernel> kernel;
   {
+    // A snapshot that is being taken must not get this policy's serial with the last one's marks.
+    const std::lock_guard no_snapshot(checkpoint_mutex_);
     const std::lock_guard lock(mutex_);
     auto gate = std::make_unique<Gate>(ledger_->tree(), std::move(parsed));
     command_locked(caller, Op::policy, [&](Operation& op) {
@@ -160,6 +162,7 @@ void Workspace::switch_tree(const std::function<void(SessionRecord&)>& change) {
 
 void Workspace::begin_dry_run() {
   switch_tree([&](SessionRecord& record) {
+    if (record.settings.dry_run) throw Error(EBUSY, "the session '{}' is in a dry run already", name_);
     context_->store.remove_scratch_blobs(record.id);
     record.settings.dry_run = Original{record.tree, record.settings.policy};
   });

@@ -187,7 +187,7 @@ Result<Done> Workspace::release(const Call& call, HandleId handle, Op kind) {
   return perform(call, kind, [&](Operation& op) -> Result<Done> {
     const tree::File file = op.about(handle);
     op.effects.closed = handle;
-    if (file.inode.names == 0 && op.ledger.open_count(file.id) == 1) {
+    if (file.inode.names == 0 && file.id != InodeId::root && op.ledger.open_count(file.id) == 1) {
       call.command ? op.destroy(file) : op.charge(file, false);
     }
     return Done{};

@@ -18,6 +18,7 @@ Ledger::Ledger(Context& context, SessionRecord record, store::Journal::OnDamage 
       record_(std::move(record)),
       blobs_(record_.settings.dry_run ? context.store.scratch_blobs(record_.id) : context.store.blobs()),
       journal_(context.store.journal(record_.id)),
+      base_(context.pins.pin({record_.tree, blobs_})),
       tree_(blobs_, record_.tree, *journal_, record_.last_inode) {
   for (const auto& [handle, file] : record_.handles)
     open_counts_[file.inode] = {open_count(file.inode) + 1, true};
@@ -122,6 +123,7 @@ void Ledger::Frozen::store(Context& context, store::Blobs& blobs) {
 }
 
 void Ledger::rebase(const Frozen& frozen) {
+  base_ = context_->pins.pin({frozen.record.tree, blobs_});
   tree_.rebase(frozen.record.tree);
   record_.tree = frozen.record.tree;
   record_.last_inode = frozen.record.last_inode;

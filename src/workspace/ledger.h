@@ -98,6 +98,8 @@ class Ledger {
   SessionRecord record_;
   std::shared_ptr<store::Blobs> blobs_;
   std::shared_ptr<store::Journal> journal_;
+  // Pins what `tree_` reads. The stored record runs ahead of it until `rebase`, or after a failed sync.
+  View base_;
   tree::Tree tree_;
   absl::flat_hash_map<InodeId, OpenCount> open_counts_;
   std::vector<Stale> stale_;

@@ -222,7 +222,7 @@ void Operation::charge(const tree::File& orphan, bool charged) {
   // O_PATH descriptors hold files that are not open. They may not hold more than the quota again.
   if (ledger.uncharged.bytes <= quota().bytes && ledger.uncharged.inodes <= quota().inodes) return;
   for (const InodeId id : tree.orphans()) {
-    if (id != orphan.id && !tree.inode(id).charged) tree.destroy(id);
+    if (id != orphan.id && !tree.inode(id).charged && !ledger.is_open(id)) tree.destroy(id);
   }
   ledger.uncharged = weight_of(orphan.id, orphan.inode);
 }

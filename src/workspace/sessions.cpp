@@ -158,7 +158,8 @@ std::shared_ptr<Workspace> Sessions::fork(const Caller& caller, const std::strin
     return find_tag(settings, name, tag).tree;
   });
   const Settings from = source->status().settings;
-  if (from.dry_run) throw Error(EBUSY, "the session '{}' is in a dry run; unmount it first", name);
+  if (from.dry_run || view.blobs != context_->store.blobs())
+    throw Error(EBUSY, "the session '{}' is in a dry run; unmount it first", name);
   const std::string origin = tag.empty() ? name : name + "@" + tag;
   const SessionRecord record{.name = new_name,
                              .settings = {.labels = from.labels,
