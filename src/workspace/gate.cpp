@@ -8,6 +8,15 @@ namespace wardfs::workspace {
 using policy::Rule;
 using RuleCursor = policy::PathRules::Cursor;
 
+namespace {
+
+// No pattern spells out the name "/", so it stands for any ordinary one.
+bool singles_out(const policy::PathRules& rules, const RuleCursor& directory, std::string_view name) {
+  return !rules.enter(directory, name).restricts_no_more_than(rules.enter(directory, "/"));
+}
+
+}  // namespace
+
 Gate::Gate(const tree::Tree& tree, policy::Policy policy)
     : tree_(&tree),
       policy_(std::make_shared<const policy::Policy>(std::move(policy))),
@@ -87,6 +96,26 @@ void Gate::walk(InodeId top, const RuleCursor& cursor, const Judged& visit) cons
   });
 }
 
+const Rule* Gate::rule_beneath(At at) {
+  if (!has_rules()) return nullptr;
+  const Place& directory = place(at.directory);
+  return rule_beneath(directory.cursor, fmt::format("{}/{}", directory.path, at.name));
+}
+
+const Rule* Gate::rule_beneath(const RuleCursor& directory, std::string_view path) const {
+  const size_t slash = path.rfind('/');
+  const std::string_view name = path.substr(slash + 1);
+  if (!singles_out(rules_, directory, name)) return nullptr;
+  for (const Rule& rule : policy_->rules) {
+    if (!restricts(&rule)) continue;
+    const policy::PathRules alone({&rule, 1});
+    RuleCursor cursor = alone.root();
+    for (const std::string_view step : components(path.substr(0, slash))) cursor = alone.enter(cursor, step);
+    if (singles_out(alone, cursor, name)) return &rule;
+  }
+  return nullptr;
+}
+
 const Rule* Gate::rule_within(const tree::File& directory, At to) {
   if (!has_rules() || directory.inode.entries == 0) return nullptr;
   const RuleCursor here = place(directory.id).cursor;
@@ -102,7 +131,10 @@ const Rule* Gate::rule_within(const tree::File& directory, At to) {
     });
   }
   if (found != nullptr || there.restricts_no_more_than(here)) return found;
+  std::string to_path;
+  write_path(to_path, to);
   walk(directory.id, there, [&](const tree::Visit& at, const Rule* rule, const RuleCursor& cursor) {
+    if (at.file.inode.is_symlink() && !finds(rule)) finds(rule_beneath(cursor, to_path + at.path));
     return !finds(rule) && at.file.inode.entries > 0 &&
            !cursor.restricts_no_more_than(place(at.file.id).cursor);
   });

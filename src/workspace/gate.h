@@ -50,20 +50,25 @@ class Gate {
   [[nodiscard]] bool is_guarded(At at, bool is_directory);
   // A rule that restricts something in the directory now, or would once the directory is at `to`.
   [[nodiscard]] const policy::Rule* rule_within(const tree::File& directory, At to);
+  // A rule that singles out paths beneath this name, which a symlink there would fill with unrestricted
+  // files.
+  [[nodiscard]] const policy::Rule* rule_beneath(At at);
 
   // A symlink's target in its stored form, unless it would escape.
   [[nodiscard]] std::optional<tree::Link> contain(InodeId directory, std::string_view target,
                                                   std::span<const std::string> anchors);
   [[nodiscard]] std::string render(const tree::Inode& symlink);
 
-  // Walks beneath `top`, as if it lay at `cursor`, giving each entry's own rule and, for a directory, its
-  // cursor.
+  // Walks beneath `top`, as if it lay at `cursor`, giving each entry's own rule and a cursor: a directory's
+  // own, and otherwise that of the entry's directory.
   using Judged =
       std::function<bool(const tree::Visit&, const policy::Rule*, const policy::PathRules::Cursor&)>;
   void walk(InodeId top, const policy::PathRules::Cursor& cursor, const Judged& visit) const;
 
  private:
   void descend(Place& place, std::string_view name) const;
+  [[nodiscard]] const policy::Rule* rule_beneath(const policy::PathRules::Cursor& directory,
+                                                 std::string_view path) const;
 
   const tree::Tree* tree_;
   std::shared_ptr<const policy::Policy> policy_;

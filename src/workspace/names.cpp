@@ -34,6 +34,7 @@ MaybeRefusal permit_move(Operation& op, const tree::File& file, At to, std::stri
       return Refusal{EINVAL};
     if (auto refusal = op.permit(op.gate.rule_within(file, to), Intent::change)) return refusal;
   }
+  if (auto refusal = op.permit_detour(file.inode, to)) return refusal;
   return op.permit_climb(file, to.directory);
 }
 
@@ -108,6 +109,7 @@ Result<Attributes> Workspace::link(const Call& call, InodeId id, At at) {
     if (auto refusal = op.permit(file, Intent::change)) return *refusal;
     if (auto refusal = op.permit_name(at, op.target, false, Intent::change)) return *refusal;
     if (const auto existing = op.find(at)) return op.permit(*existing, Intent::add).value_or(Refusal{EEXIST});
+    if (auto refusal = op.permit_detour(file.inode, at)) return *refusal;
     if (auto refusal = op.permit_link(file, at.directory)) return *refusal;
     if (file.inode.names == 0) op.tree.adopt(id);
     return op.attributes(op.attach(at, id));

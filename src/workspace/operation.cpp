@@ -119,6 +119,11 @@ MaybeRefusal Operation::permit_name(At at, std::string_view full_path, bool is_d
   return permit(gate.rule_at(at, is_directory), intent);
 }
 
+MaybeRefusal Operation::permit_detour(const tree::Inode& inode, At at) {
+  if (!inode.is_symlink()) return std::nullopt;
+  return permit(gate.rule_beneath(at), Intent::change);
+}
+
 MaybeRefusal Operation::permit_size(const tree::Inode& inode, uint64_t offset, uint64_t size) {
   if (offset > tree::kLargestFile || size > tree::kLargestFile - offset) return Refusal{EFBIG};
   const uint64_t end = offset + size;
@@ -180,6 +185,7 @@ Result<tree::File> Operation::make(At at, const NewInode& node) {
     return permit(*existing, Intent::add).value_or(Refusal{EEXIST});
   tree::Inode inode = new_inode(at.directory, node.mode);
   inode.device = node.device;
+  if (auto refusal = permit_detour(inode, at)) return *refusal;
   if (inode.is_symlink()) {
     const Result<tree::Link> link = contain(at.directory, node.target);
     if (!link) return link.refusal();

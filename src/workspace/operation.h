@@ -46,6 +46,8 @@ class Operation {
   }
   // Whether something may get the name `at`, whose path is `full_path`. It does not look at what is there.
   [[nodiscard]] MaybeRefusal permit_name(At at, std::string_view full_path, bool is_directory, Intent intent);
+  // Whether `inode`, if it is a symlink, may stand in for a directory at `at`.
+  [[nodiscard]] MaybeRefusal permit_detour(const tree::Inode& inode, At at);
   [[nodiscard]] MaybeRefusal permit_size(const tree::Inode& inode, uint64_t offset, uint64_t size);
   // Whether no symlink at or beneath `file` would lead out of the root from `directory`.
   [[nodiscard]] MaybeRefusal permit_climb(const tree::File& file, InodeId directory);
