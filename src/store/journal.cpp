@@ -91,7 +91,7 @@ Journal::Position Journal::append(std::string_view bytes, bool is_data, Need nee
   if (!current_ || !current_->fits(bytes.size())) {
     start_file(bytes.size(), need);
   } else if (current_is_reserve_ && need == Need::ordinary) {
-    room_->claim(recent_bytes_, need);
+    room_->claim(held_bytes(), need);
     current_is_reserve_ = false;
   }
   try {
@@ -108,10 +108,11 @@ Journal::Position Journal::append(std::string_view bytes, bool is_data, Need nee
 void Journal::start_file(size_t at_least, Need need) {
   const uint64_t smallest = std::max(kSmallestFile, at_least + kHeaderRoom);
   uint64_t size = std::max(smallest, std::min(recent_bytes_, kLargestFile));
-  const bool short_of_room = !room_->has(size + recent_bytes_);
+  const uint64_t held = held_bytes();
+  const bool short_of_room = !room_->has(size + held);
   if (short_of_room) {
     size = smallest;
-    room_->claim(need == Need::ordinary ? size + recent_bytes_ : size, need);
+    room_->claim(need == Need::ordinary ? size + held : size, need);
   }
   auto file = JournalFile::create(path_of(next_number_), *sealer_, size);
   if (current_) {
@@ -121,7 +122,7 @@ void Journal::start_file(size_t at_least, Need need) {
   file->append(encode(id_, next_number_) + predecessor_, false);
   current_ = file;
   current_is_reserve_ = short_of_room;
-  roomy_ = room_->has(4 * kLargestFile + recent_bytes_);
+  roomy_ = room_->has(4 * kLargestFile + held);
   const std::lock_guard lock(files_mutex_);
   files_.emplace(next_number_++, std::move(file));
 }
@@ -129,7 +130,7 @@ void Journal::start_file(size_t at_least, Need need) {
 bool Journal::is_short_of_room() const {
   constexpr size_t kLargestCall = size_t{4} << 20U;
   if (current_ && !current_is_reserve_ && (roomy_ || current_->fits(kLargestCall))) return false;
-  return !room_->has(2 * kLargestCall + recent_bytes_);
+  return !room_->has(2 * kLargestCall + held_bytes());
 }
 
 Journal::Position Journal::position() const {
@@ -150,6 +151,12 @@ std::vector<std::shared_ptr<JournalFile>> Journal::files() const {
   all.reserve(files_.size());
   for (const auto& [number, file] : files_) all.push_back(file);
   return all;
+}
+
+uint64_t Journal::held_bytes() const {
+  uint64_t total = 0;
+  for (const auto& file : files()) total += file->end();
+  return total;
 }
 
 void Journal::sync() {

@@ -78,6 +78,8 @@ class Journal {
  private:
   Position append(std::string_view bytes, bool is_data, Need need);
   void start_file(size_t at_least, Need need);
+  // All that checkpoints have yet to store, one that is under way or has failed included.
+  [[nodiscard]] uint64_t held_bytes() const;
   [[nodiscard]] std::filesystem::path path_of(uint64_t number) const;
   [[nodiscard]] std::vector<std::shared_ptr<JournalFile>> files() const;
 
