@@ -12,4 +12,10 @@ std::vector<std::string_view> components(std::string_view path) {
   return names;
 }
 
+bool is_within(const std::filesystem::path& path, const std::filesystem::path& directory) {
+  const std::vector<std::string_view> inner = components(path.native());
+  const std::vector<std::string_view> outer = components(directory.native());
+  return outer.size() <= inner.size() && std::equal(outer.begin(), outer.end(), inner.begin());
+}
+
 }  // namespace wardfs

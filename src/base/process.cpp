@@ -30,7 +30,7 @@ void renumber(posix_spawn_file_actions_t& actions, const std::vector<int>& descr
   posix_spawn_file_actions_addclosefrom_np(&actions, count);
 }
 
-pid_t spawn(std::vector<std::string> arguments, char* const* environment,
+pid_t spawn(const std::string& program, std::vector<std::string> arguments, char* const* environment,
             const std::vector<int>& descriptors) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -53,8 +53,8 @@ pid_t spawn(std::vector<std::string> arguments, char* const* environment,
   // If our own parent left SIGCHLD ignored, the kernel would throw the exit status away.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   pid_t pid = 0;
-  errno = posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environment);
-  must(-errno, "start {}", arguments[0]);
+  errno = posix_spawnp(&pid, program.c_str(), &actions, &attributes, argv.data(), environment);
+  must(-errno, "start {}", program);
   return pid;
 }
 
@@ -88,9 +88,9 @@ void Process::kill_and_wait() const {
   await_readable(fd(), -1);
 }
 
-Child::Child(const std::vector<std::string>& arguments, char* const* environment,
+Child::Child(const std::string& program, const std::vector<std::string>& arguments, char* const* environment,
              const std::vector<int>& descriptors)
-    : process_(spawn(arguments, environment, descriptors)) {}
+    : process_(spawn(program, arguments, environment, descriptors)) {}
 
 Child::~Child() {
   if (waited_) return;
@@ -105,10 +105,11 @@ int Child::wait() {
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-int await_readable(int first, int second, int timeout_ms) {
-  std::array<pollfd, 2> watched = {{{first, POLLIN, 0}, {second, POLLIN, 0}}};
+int await_readable(std::initializer_list<int> descriptors, int timeout_ms) {
+  std::vector<pollfd> watched;
+  for (const int fd : descriptors) watched.push_back({fd, POLLIN, 0});
   if (TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), timeout_ms)) <= 0) return -1;
-  return watched[0].revents != 0 ? first : second;
+  return std::find_if(watched.begin(), watched.end(), [](pollfd one) { return one.revents != 0; })->fd;
 }
 
 }  // namespace wardfs

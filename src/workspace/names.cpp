@@ -52,6 +52,7 @@ MaybeRefusal permit_replacement(Operation& op, const tree::File& file, const tre
 Result<Done> move_name(Operation& op, At from, At to, RenameMode mode) {
   op.about(from);
   op.gate.write_path(op.target, to);
+  if (mode == RenameMode::unsupported) return Refusal{EINVAL};
   const bool exchange = mode == RenameMode::exchange;
   if (exchange) op.detail = "exchange";
   const std::optional<tree::File> file = op.find(from);

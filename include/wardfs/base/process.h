@@ -42,12 +42,18 @@ class Child {
  public:
   // The child's descriptor N is `descriptors[N]`, and it has no others.
   Child(const std::vector<std::string>& arguments, char* const* environment,
+        const std::vector<int>& descriptors)
+      : Child(arguments.front(), arguments, environment, descriptors) {}
+  Child(const std::string& program, const std::vector<std::string>& arguments, char* const* environment,
         const std::vector<int>& descriptors);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
 
   [[nodiscard]] int fd() const { return process_.fd(); }
+  [[nodiscard]] const Process& process() const { return process_; }
+  // Lets it run on alone.
+  void abandon() { waited_ = true; }
   // The exit status, as a shell gives it.
   int wait();
 
@@ -56,8 +62,11 @@ class Child {
   bool waited_ = false;
 };
 
-// Waits until one of two descriptors can be read, and returns it; `first` if both can. A negative one is left
+// Waits until one of the descriptors can be read, and returns the first that can. A negative one is left
 // out. Returns -1 once `timeout_ms` has passed, unless that is negative.
-int await_readable(int first, int second, int timeout_ms = -1);
+int await_readable(std::initializer_list<int> descriptors, int timeout_ms = -1);
+inline int await_readable(int first, int second, int timeout_ms = -1) {
+  return await_readable({first, second}, timeout_ms);
+}
 
 }  // namespace wardfs

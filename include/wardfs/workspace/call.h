@@ -124,7 +124,7 @@ struct NewInode {
   std::string_view target;
 };
 
-enum class RenameMode : uint8_t { replace, no_replace, exchange };
+enum class RenameMode : uint8_t { replace, no_replace, exchange, unsupported };
 enum class XattrMode : uint8_t { any, create, replace };
 enum class Seek : uint8_t { data, hole };
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "wardfs/base/error.h"
+#include "wardfs/config/locations.h"
+#include "wardfs/server/protocol.h"
+
+namespace wardfs::cli {
+
+using Json = nlohmann::ordered_json;
+using server::Request;
+
+// A connection to the store's server, made at the first call. Every failure throws.
+class Client {
+ public:
+  explicit Client(config::Locations locations) : locations_(std::move(locations)) {}
+
+  [[nodiscard]] const config::Locations& locations() const { return locations_; }
+
+  // Starts the server if none runs. Passes its output on to `output`, and its notices to standard error.
+  Json call(const Request& request, int output = STDOUT_FILENO);
+
+  // Connects only if a server runs, and says whether one does.
+  bool find_server();
+  void disconnect() { socket_ = {}; }
+  [[nodiscard]] const server::Hello& hello() const { return hello_; }
+
+ private:
+  void connect();
+  // Returns false if another process has the store.
+  [[nodiscard]] bool start_server() const;
+
+  config::Locations locations_;
+  Fd socket_;
+  server::Hello hello_;
+};
+
+}  // namespace wardfs::cli

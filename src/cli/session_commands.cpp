@@ -1,0 +1,116 @@
+#include <absl/strings/str_join.h>
+
+#include "command.h"
+#include "output.h"
+#include "wardfs/base/units.h"
+#include "wardfs/server/arguments.h"
+
+namespace wardfs::cli {
+namespace {
+
+std::string points_of(const Json& session) {
+  return absl::StrJoin(session["mounts"].get<std::vector<std::string>>(), ", ");
+}
+
+std::string labels_of(const Json& session) {
+  return absl::StrJoin(session["labels"].get<std::map<std::string, std::string>>(), ",",
+                       absl::PairFormatter("="));
+}
+
+void show_sessions(const Json& sessions) {
+  if (sessions.empty()) return;
+  const bool removed = sessions.front().contains("removed");
+  std::vector<std::vector<std::string>> rows{{"NAME", "SIZE", "FILES", "CREATED", "MOUNTED AT", "LABELS"}};
+  if (removed) rows = {{"NAME", "RECORDS", "CREATED", "REMOVED", "LABELS"}};
+  for (const Json& session : sessions) {
+    if (removed) {
+      rows.push_back({session["name"], session["audit_records"].dump(), brief_time(session["created"]),
+                      brief_time(session["removed"]), labels_of(session)});
+    } else {
+      rows.push_back({session["name"], format_size(session["bytes"]), session["inodes"].dump(),
+                      brief_time(session["created"]), points_of(session), labels_of(session)});
+    }
+  }
+  print_table(rows);
+}
+
+void show_session(const Json& session) {
+  const Json& quota = session["quota"];
+  const std::string mounted = session["mounts"].empty() ? "no" : points_of(session);
+  print_table(
+      {{"session", session["name"]},
+       {"mounted", session["dry_run"].get<bool>() ? mounted + " (dry run)" : mounted},
+       {"bytes", format_size(session["bytes"]) + " of " + format_size(quota["bytes"])},
+       {"inodes", session["inodes"].dump() + " of " + quota["inodes"].dump()},
+       {"audit log", fmt::format("{} records, {} of {}", session["audit_records"].dump(),
+                                 format_size(session["audit_bytes"]), format_size(quota["audit_bytes"]))},
+       {"snapshots", session["snapshots"].dump()}});
+}
+
+void show_status(const Json& status) {
+  if (status.contains("name")) return show_session(status);
+  const Json& store = status["store"];
+  print_table(
+      {{"server", fmt::format("pid {}, {} restarts", status["server_pid"].dump(), status["restarts"].dump())},
+       {"store", store["path"]},
+       {"stored",
+        format_size(store["stored_bytes"]) + (store["disk_full"].get<bool>() ? "; the disk is full" : "")},
+       {"key", store["key_fingerprint"]},
+       {"mounted", std::to_string(status["sessions"].size())}});
+  show_sessions(status["sessions"]);
+}
+
+void show_dry_run(const Json& result) {
+  if (!result["dry_run"].get<bool>()) return;
+  say(result["changes"].empty() ? "the dry run would have changed nothing"
+                                : "the dry run is dropped; it would have made these changes:");
+  for (const Json& change : result["changes"])
+    print_line(change["change"].get<std::string>() + " " + change["path"].get<std::string>());
+}
+
+}  // namespace
+
+void add_session_commands(CommandLine& line) {
+  line.add("mount", "Mount a session, making it if it is new",
+           "wardfs mount agent-1 /mnt/agent-1 --policy policy.yaml")
+      .argument("name", "The session")
+      .argument("dir", "An empty directory; it is made if missing", absolute_path)
+      .policy_option()
+      .flag("dry-run", "Keep nothing but the log")
+      .flag("read-only", "Refuse every change")
+      .owner_option()
+      .option("root-mode", "MODE",
+              "The root's mode, which is all that keeps other local users out; at first 700",
+              [](const std::string& text) { return fmt::format("{:o}", server::parse_mode(text)); })
+      .forwards();
+  line.add("unmount", "Unmount a session everywhere, and store all of it", "wardfs unmount agent-1")
+      .argument("name", "The session")
+      .json_flag()
+      .forwards(show_dry_run);
+  line.add("create", "Make a session", "wardfs create agent-1 --from ~/project --label team=web")
+      .argument("name", "The session")
+      .option("from", "DIR|ARCHIVE", "What to fill it with", absolute_path)
+      .policy_option()
+      .owner_option()
+      .label_option("A label to find it by")
+      .json_flag()
+      .action = [](Client& client, const Request& request) {
+    const Json result = client.call(request);
+    return request.has("from") ? report_import(request, result) : report(request, result, {});
+  };
+  line.add("ls", "List sessions", "wardfs ls --label team=web")
+      .label_option("Only those with this label")
+      .flag("removed", "List the removed sessions whose logs are still kept")
+      .json_flag()
+      .forwards(show_sessions);
+  line.add("rm", "Remove a session; its log is kept for the retention period", "wardfs rm agent-1")
+      .argument("name", "The session")
+      .flag("force", "Unmount it first")
+      .forwards();
+  line.add("status", "Show a session's use of its quotas, or the state of the store", "wardfs status agent-1")
+      .optional_argument("name", "The session")
+      .json_flag()
+      .forwards(show_status);
+}
+
+}  // namespace wardfs::cli

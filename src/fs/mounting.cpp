@@ -1,0 +1,99 @@
+#include "wardfs/fs/mounting.h"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include <absl/strings/ascii.h>
+
+#include "slots.h"
+#include "wardfs/base/error.h"
+#include "wardfs/base/handle.h"
+#include "wardfs/base/process.h"
+#include "wardfs/base/socket.h"
+
+// libfuse would run fusermount3 too, but would keep the descriptor to itself and print the reason for a
+// failure where no user sees it.
+namespace wardfs::fs {
+namespace {
+
+void fusermount(std::vector<std::string> arguments, std::string_view what, const Fd& socket) {
+  const Fd output = file_of({});
+  std::string variable = "_FUSE_COMMFD=3";
+  const std::array<char*, 2> environment{variable.data(), nullptr};
+  arguments.insert(arguments.begin(), "fusermount3");
+  if (Child(arguments, environment.data(), {output.get(), output.get(), output.get(), socket.get()}).wait() !=
+      0) {
+    throw Error(EIO, "cannot {}: {}; `wardfs doctor` may tell why", what,
+                std::string(absl::StripAsciiWhitespace(contents_of(output))));
+  }
+}
+
+// The kernel reads ahead 128 KiB unless told otherwise, which only root can do.
+void widen_read_ahead(const std::filesystem::path& point) {
+  struct statx root {};
+  if (statx(AT_FDCWD, point.c_str(), AT_STATX_DONT_SYNC, 0, &root) < 0) return;
+  std::ofstream(fmt::format("/sys/class/bdi/{}:{}/read_ahead_kb", root.stx_dev_major, root.stx_dev_minor))
+      << 1024;
+}
+
+}  // namespace
+
+bool may_allow_others() {
+  std::ifstream configuration("/etc/fuse.conf");
+  for (std::string line; std::getline(configuration, line);) {
+    if (absl::StripAsciiWhitespace(line.substr(0, line.find('#'))) == "user_allow_other") return true;
+  }
+  return geteuid() == 0;
+}
+
+Channel mount(const std::string& session, const std::filesystem::path& point) {
+  const std::string options = fmt::format("nodev,nosuid,default_permissions,subtype=wardfs,fsname={}{}",
+                                          session, may_allow_others() ? ",allow_other" : "");
+  SocketPair sockets = make_socket_pair();
+  fusermount({"-o", options, "--", point}, "mount at " + point.native(), std::exchange(sockets.far, {}));
+  std::array<char, 1> byte{};
+  std::vector<Fd> received;
+  if (!receive_fully(sockets.near, byte, received) || received.empty())
+    throw Error(EIO, "fusermount3 returned no connection");
+  Channel channel{std::move(received.front()), Slots::create()};
+  Slots(channel.slots).negotiate(channel.device);
+  must(fcntl(channel.device.get(), F_SETFL, O_NONBLOCK), "set up /dev/fuse");
+  widen_read_ahead(point);
+  return channel;
+}
+
+void bind(const std::filesystem::path& mounted, const std::filesystem::path& point) {
+  must(::mount(mounted.c_str(), point.c_str(), nullptr, MS_BIND, nullptr),
+       "mount the session a second time (it is at {}, and only root can bind that)", mounted.native());
+}
+
+void detach(const std::filesystem::path& point) {
+  fusermount({"-u", "-z", "--", point}, "unmount " + point.native(), file_of({}));
+}
+
+std::vector<MountEntry> mount_table() {
+  const Handle<FILE, endmntent> table(setmntent("/proc/self/mounts", "re"));
+  must(table ? 0 : -1, "read /proc/self/mounts");
+  std::vector<MountEntry> ours;
+  std::string line(size_t{32} << 10U, '\0');
+  for (mntent entry{};
+       getmntent_r(table.get(), &entry, line.data(), static_cast<int>(line.size())) != nullptr;) {
+    if (std::string_view(entry.mnt_type) == "fuse.wardfs") ours.push_back({entry.mnt_fsname, entry.mnt_dir});
+  }
+  return ours;
+}
+
+bool is_dead(const std::filesystem::path& point) {
+  struct statfs unused {};
+  return statfs(point.c_str(), &unused) < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+}  // namespace wardfs::fs

@@ -1,0 +1,161 @@
+#include <absl/strings/escaping.h>
+
+#include "commands.h"
+#include "wardfs/audit/format.h"
+#include "wardfs/audit/summary.h"
+#include "wardfs/base/units.h"
+#include "wardfs/policy/path_rules.h"
+#include "wardfs/policy/suggest.h"
+
+namespace wardfs::server {
+namespace {
+
+using workspace::SessionLog;
+
+audit::Filter filter_of(const Request& request) {
+  audit::Filter filter{.denied = request.has("denied")};
+  if (request.has("after")) filter.after_seq = parse_count(request.get("after"));
+  if (request.has("since")) filter.since = parse_moment(request.get("since"), Time::now());
+  if (request.has("until")) filter.until = parse_moment(request.get("until"), Time::now());
+  for (const std::string& op : request.all("op")) filter.ops.push_back(audit::op_named(op).value());
+  if (request.has("sha256"))
+    filter.sha256 = decode<store::Digest>(absl::HexStringToBytes(request.get("sha256")));
+  if (request.has("path")) {
+    filter.path = [patterns = policy::PathPatterns(request.all("path"))](std::string_view path) {
+      return patterns.matches(path, false) || patterns.matches(path, true);
+    };
+  }
+  return filter;
+}
+
+// Reads the logs that a request names, each from where it last left off.
+class LogReader {
+ public:
+  LogReader(workspace::Sessions& sessions, const Request& request)
+      : sessions_(&sessions),
+        name_(request.get("name")),
+        labels_(labels_of(request)),
+        filter_(filter_of(request)) {
+    for (const std::string& place : request.all("resume")) {
+      Decoder in(place);
+      auto& [seq, time] = resumed_[in.next<std::string>()];
+      in(seq, time);
+    }
+  }
+
+  // A session's name may have had several logs, each with numbers of its own.
+  [[nodiscard]] std::vector<SessionLog> logs() {
+    std::vector<SessionLog> all = sessions_->logs_of(name_, [&](uint64_t log) { return read_[log]; });
+    std::erase_if(all, [&](const SessionLog& log) { return !has_labels(log.labels, labels_); });
+    return all;
+  }
+
+  void read(const std::function<void(const audit::Record&, const std::string& session)>& visit) {
+    for (const SessionLog& log : logs()) {
+      audit::Filter filter = filter_;
+      uint64_t& position = read_[log.view.log];
+      filter.after_seq = std::max({filter.after_seq, position, resume_point(log)});
+      sessions_->logs().scan(log.view, filter, [&](const audit::Record& record) {
+        visit(record, log.name);
+        return true;
+      });
+      position = log.records;
+    }
+  }
+
+ private:
+  [[nodiscard]] uint64_t resume_point(const SessionLog& log) const {
+    const auto place = resumed_.find(log.name);
+    if (place == resumed_.end() || log.created.seconds > place->second.second.seconds) return 0;
+    const auto& [seq, time] = place->second;
+    if (log.removed && *log.removed < time) return log.records;
+    return log.created < Time{time.seconds, time.nanoseconds + 1000} ? seq : 0;
+  }
+
+  workspace::Sessions* sessions_;
+  std::string name_;
+  workspace::Labels labels_;
+  audit::Filter filter_;
+  std::map<std::string, std::pair<uint64_t, Time>> resumed_;
+  absl::flat_hash_map<uint64_t, uint64_t> read_;
+};
+
+// A head is always at the end of a segment, so what is pending is stored first.
+Json verify_logs(Services& services, const Request& request) {
+  if (request.has("name") && services.sessions.exists(request.get("name")))
+    services.sessions.open(request.get("name"))->checkpoint();
+  if (!request.has("name")) services.sessions.store_all();
+  Json result = {{"ok", true}, {"problems", Json::array()}};
+  for (const SessionLog& log : LogReader(services.sessions, request).logs()) {
+    for (const std::string& problem : services.sessions.logs().verify(log.view, request.get("head"))) {
+      result["ok"] = false;
+      result["problems"].push_back(log.name + ": " + problem);
+    }
+    (request.has("name") ? result["head"] : result["heads"][log.name]) = audit::format_head(log.view.head);
+  }
+  return result;
+}
+
+Json show_log(Services& services, Invocation& invocation) {
+  constexpr size_t kOutputBlock = size_t{128} << 10U;
+  const Request& request = invocation.request;
+  if (request.has("verify")) return verify_logs(services, request);
+  const bool json = request.has("json");
+  LogReader reader(services.sessions, request);
+  if (request.has("summary")) {
+    audit::Summary summary;
+    reader.read([&](const audit::Record& record, const std::string& /*session*/) { summary.add(record); });
+    invocation.output(json ? summary.json() : summary.text());
+    return {};
+  }
+  std::string lines;
+  const auto flush = [&] {
+    if (!lines.empty()) invocation.output(lines);
+    lines.clear();
+  };
+  const bool names_sessions = json || !request.has("name");
+  const auto append = json ? audit::append_json : audit::append_plain;
+  do {
+    try {
+      reader.read([&](const audit::Record& record, const std::string& session) {
+        append(lines, record, names_sessions ? std::string_view(session) : std::string_view());
+        if (lines.size() > kOutputBlock) flush();
+      });
+    } catch (const Error&) {
+      flush();
+      throw;
+    }
+    flush();
+  } while (request.has("follow") && invocation.pause(std::chrono::milliseconds(100)));
+  if (request.has("follow"))
+    throw Error(EINTR, "the server has stopped; carry on with --after or --append-to");
+  return {};
+}
+
+Json suggest_policy(Services& services, Invocation& invocation) {
+  audit::Summary summary;
+  policy::Suggester suggester;
+  LogReader(services.sessions, invocation.request)
+      .read([&](const audit::Record& record, const std::string& /*session*/) {
+        if (record.op >= audit::Op::mount) return;
+        summary.add(record);
+        if (record.op == audit::Op::symlink && record.rule == "symlink-escape" &&
+            record.target.starts_with('/')) {
+          suggester.note_outside_target(record.target);
+        }
+      });
+  for (const auto& [path, tally] : summary.read()) suggester.note(path, policy::Use::read);
+  for (const auto& [path, tally] : summary.changed()) suggester.note(path, policy::Use::changed);
+  for (const auto& [refusal, tally] : summary.refused()) {
+    if (!policy::is_built_in(refusal.rule)) suggester.note(refusal.path, policy::Use::refused);
+  }
+  return {{"policy", suggester.draft()}};
+}
+
+}  // namespace
+
+void add_log_commands(Commands& commands) {
+  commands.insert({{"log", show_log}, {"policy suggest", suggest_policy}});
+}
+
+}  // namespace wardfs::server

@@ -1,0 +1,7 @@
+#include "commands.h"
+
+namespace wardfs::server {
+
+void add_run_commands(Commands& /*commands*/) {}
+
+}  // namespace wardfs::server

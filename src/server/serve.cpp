@@ -1,0 +1,86 @@
+#include "wardfs/server/serve.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "control.h"
+#include "signals.h"
+#include "wardfs/base/process.h"
+#include "wardfs/base/server_log.h"
+
+namespace wardfs::server {
+namespace {
+
+constexpr int kIdleMs = 10'000;
+
+// Touching fresh memory is slow, so chunk-sized buffers should come from the heap and go back to it.
+void tune_allocator() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  mallopt(M_ARENA_MAX, 4);
+}
+
+int serve_store(const config::Locations& locations, Lifetime lifetime, const Fd& signals, Keeper& keeper) {
+  const config::Config config = config::load(locations);
+  const Fd wake(must(eventfd(0, EFD_CLOEXEC), "make an event"));
+  const auto look_again = [&] { eventfd_write(wake.get(), 1); };
+  std::atomic<std::optional<Ending>> ending{};
+
+  store::Store store(locations.store, store::Key(keeper.start.key));
+  workspace::Sessions sessions(store, config.retention);
+  Mounts mounts(store, sessions, keeper, look_again);
+  Services services{locations,
+                    config,
+                    store,
+                    sessions,
+                    mounts,
+                    {std::string(kVersion), getpid(), getppid()},
+                    keeper.start.restarts,
+                    [&](Ending how) {
+                      ending = how;
+                      look_again();
+                    }};
+  keeper.report_serving();
+  {
+    Control control(services, look_again);
+    while (!ending.load()) {
+      const bool may_leave = control.idle() && mounts.empty() && lifetime == Lifetime::until_idle;
+      const int ready =
+          await_readable({signals.get(), wake.get(), keeper.listener.get()}, may_leave ? kIdleMs : -1);
+      if (eventfd_t count = 0; ready == wake.get()) {
+        eventfd_read(wake.get(), &count);
+      } else if (ready == keeper.listener.get()) {
+        attempt("accept a client", [&] { control.accept(keeper.listener); });
+      } else {
+        ending = ready == signals.get() && next_signal(signals) == SIGHUP ? Ending::reload : Ending::stop;
+      }
+    }
+  }
+  if (ending.load() == Ending::reload) return kReload;
+  mounts.unmount_all(workspace::this_process());
+  sessions.store_all();
+  return 0;
+}
+
+}  // namespace
+
+int serve(const config::Locations& locations, Lifetime lifetime) {
+  constexpr int kSupervisorLink = 3;
+  prctl(PR_SET_NAME, "wardfs");
+  tune_allocator();
+  const Fd signals = become_daemon();
+  Keeper keeper{Fd(kSupervisorLink)};
+  try {
+    return serve_store(locations, lifetime, signals, keeper);
+  } catch (const std::exception& fault) {
+    keeper.report_failure(fault.what());
+    return 1;
+  }
+}
+
+}  // namespace wardfs::server
