@@ -139,7 +139,7 @@ void Logs::scan(const LogView& view, const Filter& filter, const Visitor& visit)
   });
   if (plan.lost) throw_damaged(*plan.lost);
 
-  Record record{.seq = view.head.records};
+  Record record{.seq = view.head.records + view.skipped};
   for (Decoder tail(view.tail); wanted && !tail.done();) {
     read_tail_record(tail, record);
     wanted = !sieve.passes(record) || visit(record);

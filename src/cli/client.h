@@ -25,11 +25,11 @@ class Client {
 
   // Connects only if a server runs, and says whether one does.
   bool find_server();
+  void connect();
   void disconnect() { socket_ = {}; }
   [[nodiscard]] const server::Hello& hello() const { return hello_; }
 
  private:
-  void connect();
   // Returns false if another process has the store.
   [[nodiscard]] bool start_server() const;
 

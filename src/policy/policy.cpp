@@ -65,7 +65,7 @@ std::string checked_rule_name(const std::string& name) {
   if (name.size() > kLongestRuleName || printable(name) != name) {
     throw Error(EINVAL, "a name is up to {} bytes of printable text", kLongestRuleName);
   }
-  if (std::find(kBuiltInRuleNames.begin(), kBuiltInRuleNames.end(), name) != kBuiltInRuleNames.end()) {
+  if (is_built_in(name)) {
     throw Error(EINVAL, "\"{}\" is the name of a built-in rule in the log; pick another", name);
   }
   return name;
@@ -116,6 +116,10 @@ void read_rules(const Value& list, std::vector<Rule>& rules) {
 }  // namespace
 
 std::string_view name_of(Access access) { return kAccessNames.at(static_cast<size_t>(access)); }
+
+bool is_built_in(std::string_view rule) {
+  return std::find(kBuiltInRuleNames.begin(), kBuiltInRuleNames.end(), rule) != kBuiltInRuleNames.end();
+}
 
 Policy parse(std::string_view yaml, std::string_view origin) {
   Policy policy;

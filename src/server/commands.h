@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
 #include <functional>
 #include <map>
@@ -24,9 +26,13 @@ struct Services {
   store::Store& store;
   workspace::Sessions& sessions;
   Mounts& mounts;
-  Hello hello;
+  pid_t supervisor = 0;
   uint64_t restarts = 0;
   std::function<void(Ending)> end;
+
+  [[nodiscard]] Hello hello() const {
+    return {std::string(kVersion), getpid(), getppid() == supervisor ? supervisor : 0};
+  }
 };
 
 // One request from a client, and the way back to it. Sending throws once the client has gone.

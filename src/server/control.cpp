@@ -62,7 +62,7 @@ void Control::converse(const Fd& socket) const {
   const absl::Cleanup run_deferred = [&] {
     for (const auto& work : deferred) attempt("clean up after a client", work);
   };
-  send(socket, Kind::hello, encode(services_->hello));
+  send(socket, Kind::hello, encode(services_->hello()));
   while (std::optional<Message> message = receive(socket, kLargestRequest)) {
     Invocation invocation(socket, std::move(*message), caller, deferred);
     std::string result;

@@ -77,7 +77,7 @@ class LogReader {
   workspace::Labels labels_;
   audit::Filter filter_;
   std::map<std::string, std::pair<uint64_t, Time>> resumed_;
-  absl::flat_hash_map<uint64_t, uint64_t> read_;
+  std::map<uint64_t, uint64_t> read_;
 };
 
 // A head is always at the end of a segment, so what is pending is stored first.

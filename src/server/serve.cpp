@@ -34,17 +34,11 @@ int serve_store(const config::Locations& locations, Lifetime lifetime, const Fd&
   store::Store store(locations.store, store::Key(keeper.start.key));
   workspace::Sessions sessions(store, config.retention);
   Mounts mounts(store, sessions, keeper, look_again);
-  Services services{locations,
-                    config,
-                    store,
-                    sessions,
-                    mounts,
-                    {std::string(kVersion), getpid(), getppid()},
-                    keeper.start.restarts,
-                    [&](Ending how) {
-                      ending = how;
-                      look_again();
-                    }};
+  Services services{
+      locations, config, store, sessions, mounts, getppid(), keeper.start.restarts, [&](Ending how) {
+        ending = how;
+        look_again();
+      }};
   keeper.report_serving();
   {
     Control control(services, look_again);

@@ -105,9 +105,9 @@ Json show_status(Services& services, Invocation& invocation) {
   for (const auto& [name, mounted] : points)
     sessions.push_back(describe(services.sessions.status(name), points));
   store::Store& store = services.store;
-  return {{"version", services.hello.version},
-          {"server_pid", services.hello.server_pid},
-          {"supervisor_pid", services.hello.supervisor_pid},
+  return {{"version", services.hello().version},
+          {"server_pid", services.hello().server_pid},
+          {"supervisor_pid", services.hello().supervisor_pid},
           {"restarts", services.restarts},
           {"store",
            {{"path", store.directory()},

@@ -11,6 +11,7 @@
 
 #include "wardfs/base/error.h"
 #include "wardfs/base/file.h"
+#include "wardfs/base/path.h"
 
 // A key file is a keyring: one key a line, in hexadecimal, the newest last. The store's `key` file holds
 // "file FINGERPRINT SEALED": the store key, sealed under the ring's key of that fingerprint.
@@ -46,10 +47,6 @@ std::vector<Key> read_keyring(const stdfs::path& file) {
   return keys;
 }
 
-bool is_within(const stdfs::path& path, const stdfs::path& directory) {
-  return *stdfs::relative(stdfs::absolute(path), stdfs::absolute(directory)).begin() != "..";
-}
-
 }  // namespace
 
 bool store_exists(const stdfs::path& directory) {
@@ -82,7 +79,7 @@ bool store_exists(const stdfs::path& directory) {
 }
 
 bool create_store(const stdfs::path& directory, const stdfs::path& key_file) {
-  if (is_within(key_file, directory)) {
+  if (is_within(stdfs::weakly_canonical(key_file), stdfs::canonical(directory))) {
     throw Error(EINVAL,
                 "the key file {} is inside the store, where it would protect nothing; move --key-file",
                 key_file.native());

@@ -7,6 +7,10 @@ namespace wardfs::workspace {
 using store::Records;
 using store::Table;
 
+Error no_such_session(std::string_view name) {
+  return {ENOENT, "there is no session '{}'; `wardfs ls` lists them", name};
+}
+
 Catalog::Catalog(Records& records, store::Room& room) : records_(&records), room_(&room) {
   if (const std::optional<std::string> stored = records.get({Table::catalog})) {
     root_ = decode<Root>(*stored);
@@ -34,8 +38,7 @@ std::optional<uint64_t> Catalog::id_of(const std::string& name) const {
 SessionRecord Catalog::load(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto listed = root_.sessions.find(name);
-  if (listed == root_.sessions.end())
-    throw Error(ENOENT, "there is no session '{}'; `wardfs ls` lists them", name);
+  if (listed == root_.sessions.end()) throw no_such_session(name);
   return read(name, listed->second);
 }
 

@@ -51,6 +51,8 @@ struct SessionRecord {
   }
 };
 
+Error no_such_session(std::string_view name);
+
 // The stored list of sessions. Its root record names the version of each session's record, so that none can
 // be dropped or rolled back alone. Changes are durable when they return. Thread-safe.
 class Catalog {

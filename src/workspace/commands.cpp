@@ -210,9 +210,9 @@ std::shared_ptr<const policy::Policy> Workspace::policy() const {
   return gate_->policy();
 }
 
-audit::LogView Workspace::log(uint64_t after_seq) const {
+std::pair<audit::LogView, uint64_t> Workspace::log_after(uint64_t seq) const {
   const std::lock_guard lock(mutex_);
-  return ledger_->log(after_seq);
+  return {ledger_->log(seq), ledger_->log_records()};
 }
 
 }  // namespace wardfs::workspace

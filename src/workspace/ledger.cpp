@@ -48,7 +48,9 @@ void Ledger::commit(Effects effects, store::Need need) {
 void Ledger::apply(Effects effects) {
   stored_ = false;
   tail_.append(effects.audit);
-  if (!effects.audit.empty()) ++tail_records_;
+  constexpr uint64_t kRecordsPerMark = 1024;
+  if (!effects.audit.empty() && ++tail_records_ % kRecordsPerMark == 0)
+    tail_marks_[log_records()] = tail_.size();
   if (effects.ticket.unique != 0) {
     Answer& answer = record_.answers[effects.ticket.slot];
     answer.unique = effects.ticket.unique;
@@ -89,7 +91,12 @@ void Ledger::reweigh() {
 }
 
 audit::LogView Ledger::log(uint64_t after_seq) const {
+  // A follower must not cost a copy of the whole tail each time that it looks.
   if (after_seq >= log_records()) return {record_.id, record_.log};
+  if (const auto mark = tail_marks_.upper_bound(after_seq); mark != tail_marks_.begin()) {
+    const auto& [seq, offset] = *std::prev(mark);
+    return {record_.id, record_.log, tail_.substr(offset), seq - record_.log.records};
+  }
   return {record_.id, record_.log, frozen_log_ ? frozen_log_->tail + tail_ : tail_};
 }
 
@@ -102,6 +109,7 @@ Ledger::Frozen Ledger::freeze() {
   frozen_log_ = std::make_shared<const audit::LogView>(
       audit::LogView{record_.id, record_.log, std::exchange(tail_, {})});
   frozen_records_ = std::exchange(tail_records_, 0);
+  tail_marks_.clear();
   Frozen frozen{tree_.freeze(), record_, frozen_log_, weight, std::exchange(untagged_bytes_, 0)};
   frozen.record.first_journal_file = journal_->rotate();
   frozen.record.last_inode = tree_.last_inode();
@@ -135,6 +143,7 @@ void Ledger::rebase(const Frozen& frozen) {
 
 void Ledger::thaw() {
   tree_.thaw();
+  tail_marks_.clear();
   tail_.insert(0, std::exchange(frozen_log_, nullptr)->tail);
   tail_records_ += std::exchange(frozen_records_, 0);
   stored_ = false;

@@ -106,6 +106,7 @@ class Ledger {
 
   std::string tail_;
   uint64_t tail_records_ = 0;
+  std::map<uint64_t, size_t> tail_marks_;  // Where some of its records end, by their numbers.
   std::shared_ptr<const audit::LogView> frozen_log_;
   uint64_t frozen_records_ = 0;
   bool stored_ = true;

@@ -1,5 +1,7 @@
 #include "wardfs/workspace/sessions.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -13,6 +15,8 @@ namespace wardfs::workspace {
 
 using namespace std::chrono_literals;
 using OnDamage = store::Journal::OnDamage;
+
+Caller this_process() { return {getuid(), getgid(), static_cast<uint32_t>(getpid()), "wardfs"}; }
 
 void check_name(std::string_view name, std::string_view what) {
   constexpr size_t kLongest = 128;
@@ -101,10 +105,18 @@ std::vector<std::shared_ptr<Workspace>> Sessions::all_open() const {
   return all;
 }
 
-Status Sessions::status(const std::string& name) {
-  if (const auto workspace = find_open(name)) return workspace->status();
-  SessionRecord record = context_->catalog.load(name);
-  return {name, std::move(record.settings), record.tree.usage, record.log.records, record.log.stored_bytes};
+Status Sessions::status(const std::string& name) { return status(context_->catalog.load(name)); }
+
+Status Sessions::status(SessionRecord record) const {
+  if (const auto workspace = find_open(record.name)) return workspace->status();
+  return {record.name, std::move(record.settings), record.tree.usage, record.log.records,
+          record.log.stored_bytes};
+}
+
+std::vector<Status> Sessions::statuses() {
+  std::vector<Status> all;
+  for (SessionRecord& record : context_->catalog.load_all()) all.push_back(status(std::move(record)));
+  return all;
 }
 
 std::shared_ptr<Workspace> Sessions::add(
@@ -211,15 +223,37 @@ void Sessions::remove(const Caller& caller, const std::string& name) {
 
 const audit::Logs& Sessions::logs() const { return context_->logs; }
 
-audit::LogView Sessions::log(const std::string& name, uint64_t after_seq) {
-  if (!exists(name)) {
-    std::optional<Remains> last;
-    for_each_removed([&](const Remains& remains) {
-      if (remains.name == name && (!last || last->removed < remains.removed)) last = remains;
-    });
-    if (last) return {last->id, last->log};
+std::vector<SessionLog> Sessions::logs_of(const std::string& name,
+                                          const std::function<uint64_t(uint64_t)>& seen) {
+  std::vector<SessionLog> all;
+  const auto add_live = [&](const SessionRecord& record) {
+    SessionLog& log = all.emplace_back(SessionLog{record.name,
+                                                  record.settings.labels,
+                                                  record.settings.created,
+                                                  {},
+                                                  record.log.records,
+                                                  {record.id, record.log}});
+    if (const auto workspace = find_open(record.name))
+      std::tie(log.view, log.records) = workspace->log_after(seen(record.id));
+  };
+  if (exists(name)) {
+    std::ignore = open(name);
+    add_live(context_->catalog.load(name));
+    return all;
   }
-  return open(name)->log(after_seq);
+  if (name.empty()) {
+    for (const SessionRecord& record : context_->catalog.load_all()) add_live(record);
+  }
+  for_each_removed([&](const Remains& gone) {
+    if (name.empty() || gone.name == name)
+      all.push_back(
+          {gone.name, gone.labels, gone.created, gone.removed, gone.log.records, {gone.id, gone.log}});
+  });
+  std::sort(all.begin(), all.end(),
+            [](const SessionLog& a, const SessionLog& b) { return a.created < b.created; });
+  if (name.empty()) return all;
+  if (all.empty()) throw no_such_session(name);
+  return {all.back()};
 }
 
 void Sessions::for_each_removed(const std::function<void(const Remains&)>& visit) const {

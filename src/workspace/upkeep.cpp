@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include "ledger.h"
 #include "wardfs/base/server_log.h"
 #include "wardfs/workspace/sessions.h"
@@ -57,9 +55,13 @@ void Sessions::collect_if_worthwhile() {
     collect(Effort::routine);
 }
 
-uint64_t Sessions::collect() {
+void Sessions::store_all() {
   for (const auto& workspace : all_open())
     attempt("store the session " + workspace->name(), [&] { workspace->checkpoint(); });
+}
+
+uint64_t Sessions::collect() {
+  store_all();
   expire();
   return collect(Effort::thorough);
 }
@@ -97,11 +99,10 @@ void Sessions::expire() {
   if (!expired.empty()) context_->catalog.forget_removed(expired);
 
   const auto is_expired = [&](const Tag& tag) { return tag.automatic && tag.time < cutoff; };
-  const Caller server{getuid(), getgid(), static_cast<uint32_t>(getpid()), "wardfs"};
   for (const SessionRecord& record : context_->catalog.load_all()) {
     if (std::none_of(record.settings.tags.begin(), record.settings.tags.end(), is_expired)) continue;
     open(record.name)
-        ->amend(server, {.op = audit::Op::snapshot, .detail = "expire"},
+        ->amend(this_process(), {.op = audit::Op::snapshot, .detail = "expire"},
                 [&](Settings& settings, const tree::Snapshot& /*now*/) {
                   std::erase_if(settings.tags, is_expired);
                 });

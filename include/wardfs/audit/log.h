@@ -31,6 +31,7 @@ struct LogView {
   uint64_t log = 0;
   Head head;
   std::string tail;
+  uint64_t skipped = 0;  // Records left out before the tail, in a view for a reader who has had them.
 };
 
 // A record passes if it meets every condition that is set.

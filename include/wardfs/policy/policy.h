@@ -21,6 +21,9 @@ struct Rule {
   int line = 0;
 };
 
+// Whether this names one of the rules that every policy has, such as "quota-bytes", rather than a path rule.
+bool is_built_in(std::string_view rule);
+
 struct Quota {
   uint64_t bytes = uint64_t{10} << 30U;
   uint64_t inodes = 1'000'000;

@@ -31,6 +31,19 @@ struct NewSession {
   std::optional<Time> expires;
 };
 
+// The log of a session that exists or was removed.
+struct SessionLog {
+  std::string name;
+  Labels labels;
+  Time created;
+  std::optional<Time> removed;
+  uint64_t records = 0;
+  audit::LogView view;
+};
+
+// The caller of what the server does of its own accord.
+Caller this_process();
+
 struct Problem {
   std::string session;  // With "@TAG" for a snapshot.
   std::string path;
@@ -55,6 +68,7 @@ class Sessions {
   // A workspace is closed some time after its last user lets go of it.
   [[nodiscard]] std::shared_ptr<Workspace> open(const std::string& name);
   [[nodiscard]] Status status(const std::string& name);
+  [[nodiscard]] std::vector<Status> statuses();
 
   std::shared_ptr<Workspace> create(const Caller& caller, const NewSession& session);
   // An empty `tag` forks the tree as it is now.
@@ -64,10 +78,14 @@ class Sessions {
   void remove(const Caller& caller, const std::string& name);
 
   [[nodiscard]] const audit::Logs& logs() const;
-  // The log of the session of that name or, if there is none, of the last removed one.
-  [[nodiscard]] audit::LogView log(const std::string& name, uint64_t after_seq = 0);
+  // The log of the session of that name or, if there is none, of the last removed one. With no name: all
+  // logs, the oldest first. `seen` says how many records of a log the caller has had already.
+  [[nodiscard]] std::vector<SessionLog> logs_of(const std::string& name,
+                                                const std::function<uint64_t(uint64_t log)>& seen);
   void for_each_removed(const std::function<void(const Remains&)>& visit) const;
 
+  // Checkpoints every open session that it can.
+  void store_all();
   // Stores every session, expires what is past its retention and collects garbage. Returns the bytes freed.
   uint64_t collect();
   // With `cut`, a journal that is damaged is cut at the damage, which loses what came after.
@@ -79,6 +97,7 @@ class Sessions {
   [[nodiscard]] std::vector<std::shared_ptr<Workspace>> all_open() const;
   std::shared_ptr<Workspace> add(SessionRecord record, const Caller& caller, audit::Record first,
                                  const std::function<tree::Snapshot(store::Blobs::Writer&)>& make_tree);
+  [[nodiscard]] Status status(SessionRecord record) const;
   void recover();
   void sync_all();
   void checkpoint_those_due();

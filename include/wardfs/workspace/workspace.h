@@ -115,7 +115,9 @@ class Workspace {
   [[nodiscard]] View view(const std::function<tree::Snapshot(const Settings&)>& pick);
   [[nodiscard]] Status status() const;
   [[nodiscard]] std::shared_ptr<const policy::Policy> policy() const;
-  [[nodiscard]] audit::LogView log(uint64_t after_seq = 0) const;
+  [[nodiscard]] audit::LogView log() const { return log_after(0).first; }
+  // A view that is good only for reading the records after `seq`, and the number of the last.
+  [[nodiscard]] std::pair<audit::LogView, uint64_t> log_after(uint64_t seq) const;
   [[nodiscard]] bool audits_strictly() const { return strict_; }
 
   // Upkeep. `checkpoint` moves all that the journal holds into RocksDB.

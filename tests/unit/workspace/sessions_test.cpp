@@ -76,7 +76,9 @@ TEST_F(SessionsTest, AForkOutlivesItsSourceAndDropsItsUnlinkedFiles) {
   sessions->collect();
   EXPECT_EQ(load({kRoot, "f"}), "shared");
   EXPECT_EQ(session->status().usage, (tree::Usage{7, 1}));
-  EXPECT_EQ(sessions->logs().verify(sessions->log("s"), {}), std::vector<std::string>{});
+  EXPECT_EQ(
+      sessions->logs().verify(sessions->logs_of("s", [](uint64_t /*log*/) { return 0U; }).at(0).view, {}),
+      std::vector<std::string>{});
   expect_sound();
 }
 
