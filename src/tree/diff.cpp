@@ -40,15 +40,6 @@ class Trail {
   absl::flat_hash_map<InodeId, std::set<std::string>> names_;
 };
 
-std::vector<std::pair<uint64_t, std::string>> chunk_list(const Tree& tree, InodeId file) {
-  std::vector<std::pair<uint64_t, std::string>> chunks;
-  tree.items().scan(file, Kind::data, [&](const Key& key, std::string_view value) {
-    chunks.emplace_back(key.index, value);
-    return true;
-  });
-  return chunks;
-}
-
 std::optional<File> child_of(const Tree& tree, InodeId directory, std::string_view name) {
   const std::optional<Entry> entry = tree.entry(directory, name);
   if (!entry) return std::nullopt;
@@ -65,6 +56,15 @@ bool same_shape(const Inode& a, const Inode& b) {
 }
 
 }  // namespace
+
+std::string chunk_list(const Tree& tree, InodeId file) {
+  std::string chunks;
+  tree.items().scan(file, Kind::data, [&](const Key& key, std::string_view value) {
+    Encoder{chunks}(key.index, value);
+    return true;
+  });
+  return chunks;
+}
 
 void diff(const Tree& before, const Tree& after, const std::function<bool(const Difference&)>& visit) {
   struct Level {

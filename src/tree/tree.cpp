@@ -16,8 +16,8 @@ Tree::Tree(Items items, Counters counters, store::Journal* journal)
       now_(counters),
       committed_(counters) {}
 
-Tree::Tree(std::shared_ptr<const store::Blobs> blobs, const Snapshot& snapshot)
-    : Tree(Items(std::move(blobs), snapshot.root), {snapshot.usage}, nullptr) {}
+Tree::Tree(std::shared_ptr<const store::Blobs> blobs, const Snapshot& snapshot, InodeId last_inode)
+    : Tree(Items(std::move(blobs), snapshot.root), {snapshot.usage, last_inode}, nullptr) {}
 
 Tree::Tree(std::shared_ptr<const store::Blobs> blobs, const Snapshot& snapshot, store::Journal& journal,
            InodeId last_inode)

@@ -136,6 +136,7 @@ std::shared_ptr<Workspace> Sessions::add(
   {
     store::Blobs::Writer writer(*context_->store.blobs());
     record.settings.baseline = record.tree = make_tree(writer);
+    if (record.settings.forked_from.empty()) record.settings.mirror = record.tree;
     writer.flush();
     context_->catalog.save(record, std::move(batch), 0);
   }
@@ -169,6 +170,7 @@ std::shared_ptr<Workspace> Sessions::fork(const Caller& caller, const std::strin
     marked_for = find_tag(settings, name, tag).policy_serial;
     return find_tag(settings, name, tag).tree;
   });
+  const View mirror = source->view([](const Settings& settings) { return settings.mirror; });
   const Settings from = source->status().settings;
   if (from.dry_run || view.blobs != context_->store.blobs())
     throw Error(EBUSY, "the session '{}' is in a dry run; unmount it first", name);
@@ -177,6 +179,7 @@ std::shared_ptr<Workspace> Sessions::fork(const Caller& caller, const std::strin
                              .settings = {.labels = from.labels,
                                           .policy = from.policy,
                                           .origin = from.origin,
+                                          .mirror = mirror.snapshot,
                                           .forked_from = origin},
                              .last_inode = context_->catalog.load(name).last_inode};
   std::shared_ptr<Workspace> forked = add(record, caller, {.op = audit::Op::fork, .detail = "from " + origin},

@@ -16,6 +16,7 @@ std::vector<std::pair<std::string, tree::Snapshot>> trees_of(const SessionRecord
       {"", settings.dry_run ? settings.dry_run->tree : record.tree}};
   for (const Tag& tag : settings.tags) trees.emplace_back("@" + tag.name, tag.tree);
   trees.emplace_back(" (baseline)", settings.baseline);
+  trees.emplace_back(" (origin)", settings.mirror);
   return trees;
 }
 

@@ -23,8 +23,8 @@ class Items;
 // Not thread-safe, but const calls may run together. Stored parts are read on demand; damage throws EIO.
 class Tree {
  public:
-  // A tree to read.
-  Tree(std::shared_ptr<const store::Blobs> blobs, const Snapshot& snapshot);
+  // A tree to read, or to rearrange without writing data.
+  Tree(std::shared_ptr<const store::Blobs> blobs, const Snapshot& snapshot, InodeId last_inode = {});
   // A tree to change. Written data lies in `journal` until a checkpoint. New inodes come after `last_inode`.
   Tree(std::shared_ptr<const store::Blobs> blobs, const Snapshot& snapshot, store::Journal& journal,
        InodeId last_inode);

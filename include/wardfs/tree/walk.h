@@ -44,6 +44,15 @@ struct Difference {
 // from the other, the cost follows the change.
 void diff(const Tree& before, const Tree& after, const std::function<bool(const Difference&)>& visit);
 
+// Equal for two regular files of one size, in plain snapshots of one store, exactly if their bytes are.
+std::string chunk_list(const Tree& tree, InodeId file);
+
+// Stores a snapshot that is `after` at the paths that `settled` accepts, and `before` at the others. It
+// shares the inodes of `after`, so `diff` between the two stays cheap.
+Snapshot blend(const std::shared_ptr<const store::Blobs>& blobs, const Snapshot& before,
+               const Snapshot& after, const std::function<bool(const std::string&)>& settled,
+               store::Blobs::Writer& writer);
+
 // Finds the blobs that snapshots need, reading shared subtrees once.
 class Marker {
  public:

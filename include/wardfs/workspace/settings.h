@@ -44,12 +44,13 @@ struct Settings {
   std::vector<Tag> tags;
   tree::Snapshot baseline;  // The tree as it was imported, forked or last applied.
   std::string origin;       // The host directory that it was imported from.
+  tree::Snapshot mirror;    // What `origin` held, at each path, when the two last agreed there.
   std::string forked_from;
   std::optional<Original> dry_run;
 
   static void fields(auto& self, auto& codec) {
     codec(self.created, self.expires, self.labels, self.policy, self.policy_serial, self.tags, self.baseline,
-          self.origin, self.forked_from, self.dry_run);
+          self.origin, self.mirror, self.forked_from, self.dry_run);
   }
 };
 

@@ -113,6 +113,9 @@ class Workspace {
   // Looking. `view` stores the tree as it is now; the other pins a snapshot from the settings.
   [[nodiscard]] View view();
   [[nodiscard]] View view(const std::function<tree::Snapshot(const Settings&)>& pick);
+  // Stores and pins a `tree::blend` of two views, for the settings to take. Neither is of a dry run.
+  [[nodiscard]] View blend(const View& before, const View& after,
+                           const std::function<bool(const std::string&)>& settled);
   [[nodiscard]] Status status() const;
   [[nodiscard]] std::shared_ptr<const policy::Policy> policy() const;
   [[nodiscard]] audit::LogView log() const { return log_after(0).first; }

@@ -1,0 +1,92 @@
+#include "commits.h"
+
+#include <unistd.h>
+
+#include <absl/cleanup/cleanup.h>
+
+#include "git_refs.h"
+#include "host_git.h"
+#include "paths.h"
+#include "wardfs/base/process.h"
+#include "wardfs/tree/walk.h"
+
+namespace wardfs::transfer {
+namespace {
+
+using Tips = std::map<std::string, std::string>;  // The reference to set, and its commit.
+
+Tips new_tips(const std::string& session, const GitRefs& own, const GitRefs& old) {
+  constexpr std::string_view kBranches = "refs/heads/";
+  Tips tips;
+  if (!own.head().empty() && own.head() != old.head()) tips["refs/wardfs/" + session] = own.head();
+  for (const auto& [name, id] : own.all()) {
+    if (name.starts_with(kBranches) && id != old.id_of(name) && id != own.head())
+      tips[fmt::format("refs/wardfs-branches/{}/{}", session, name.substr(kBranches.size()))] = id;
+  }
+  return tips;
+}
+
+// A loose object or a pack, and none of the files that tell git where else to look or what to believe.
+bool holds_objects(const std::string& path) {
+  const std::string directory = parent_of(path);
+  if (directory == "/pack") return path.ends_with(".pack") || path.ends_with(".idx");
+  return directory.size() == 3 && is_hex(directory.substr(1)) && is_hex(last_name(path));
+}
+
+void fetch_objects(const Job& job, const HostGit& git, const tree::Tree& session, const tree::File& objects,
+                   const Tips& tips) {
+  const std::string apart = "wardfs-incoming-" + job.workspace.name();
+  const auto clear = [&] {
+    const Acting acting(git.user());
+    std::error_code ignored;
+    std::filesystem::remove_all(git.directory() / apart, ignored);
+  };
+  clear();
+  const absl::Cleanup cleared_at_end = clear;
+  HostTree repository(job, git.directory(), git.user());
+  repository.make_directory("/" + apart);
+  tree::walk(session, objects.id, [&](const tree::Visit& at) {
+    if (at.file.inode.is_file() && holds_objects(at.path) && !repository.status("/objects" + at.path)) {
+      repository.write("/" + apart + at.path, S_IRUSR, std::nullopt, [&](const Sink& sink) {
+        read_blocks(session, at.file, [&](std::string_view block) { return sink(block), true; });
+      });
+    }
+    return at.depth == 0;
+  });
+  std::string wanted;
+  for (const auto& [name, id] : tips) wanted += id + "^{commit}\n";
+  const Fd listed = git.run({{"rev-list", "--objects", "--no-object-names", "--stdin", "--not", "--all"},
+                             file_of(wanted).get(),
+                             apart});
+  if (contents_of(listed).empty()) return;
+  const Fd pack = git.run({{"pack-objects", "--stdout", "-q"}, listed.get(), apart});
+  git.run({{"index-pack", "--stdin", "--strict"}, pack.get()});
+}
+
+}  // namespace
+
+void deliver_commits(const Job& job, HostTree& host, const std::string& git_directory,
+                     const tree::Tree& session, const tree::Tree& mirror, Outcome& outcome) try {
+  const Tips tips =
+      new_tips(job.workspace.name(), GitRefs(session, git_directory), GitRefs(mirror, git_directory));
+  if (tips.empty()) return;
+  if (!host.status(git_directory + "/objects")) {
+    outcome.warnings.push_back(fmt::format(
+        "the commits in {} stay in the session: the host has no repository there", git_directory.substr(1)));
+    return;
+  }
+  const HostGit git(host, git_directory);
+  fetch_objects(job, git, session, session.file_at(git_directory + "/objects").value(), tips);
+  for (const auto& [name, id] : tips) {
+    git.run({{"update-ref", "--no-deref", name, id}});
+    job.workspace.note(
+        job.caller,
+        {.op = audit::Op::apply, .path = git_directory, .detail = fmt::format("{} {}", name, id)});
+    outcome.refs.push_back(git_directory == "/.git" ? name
+                                                    : fmt::format("{} in {}", name, git_directory.substr(1)));
+  }
+} catch (const Error& error) {
+  outcome.left_out.push_back({git_directory, "commits", error.what()});
+}
+
+}  // namespace wardfs::transfer

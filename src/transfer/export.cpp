@@ -1,0 +1,97 @@
+#include <absl/strings/ascii.h>
+
+#include "archives.h"
+#include "courier.h"
+#include "wardfs/base/text.h"
+
+namespace wardfs::transfer {
+namespace {
+
+constexpr audit::Op kExport = audit::Op::export_files;
+
+Steps steps_to_make(const tree::Tree& tree, const Selection& selection, Outcome& outcome) {
+  Steps steps;
+  tree::walk(tree, tree::InodeId::root, [&](const tree::Visit& at) {
+    if (!is_in_git(at.path)) return steps.emplace(at.path, tree::Difference{at.path, {}, at.file}).second;
+    if (at.file.inode.is_directory() && selection.has(at.path, true)) {
+      outcome.warnings.push_back(
+          fmt::format("{} is not exported; `wardfs apply` takes commits to a repository", at.path.substr(1)));
+    }
+    return false;
+  });
+  narrow(steps, selection);
+  return steps;
+}
+
+Outcome write_tar(const Job& job, const tree::Tree& tree, const Selection& selection, TarWriter& tar) {
+  Outcome outcome;
+  Outlet outlet(job, kExport, tree, outcome);
+  Steps steps = steps_to_make(tree, selection, outcome);
+  std::erase_if(steps, [&](const auto& step) {
+    return !outlet.admits(step.first, *step.second.after, links_in(tree));
+  });
+  for (const auto& [path, step] : steps) outlet.expect(step.after->inode.size);
+  // GNU tar sets a directory's mode as soon as it meets a member that is not in it.
+  tree::walk(tree, tree::InodeId::root, [&](const tree::Visit& at) {
+    if (!steps.contains(at.path)) return false;
+    tar.begin(at.path, at.file.inode);
+    outlet.send(at.path, at.file, [&](std::string_view block) { tar.write(block); });
+    return true;
+  });
+  tar.finish();
+  return outcome;
+}
+
+}  // namespace
+
+Outcome export_directory(const Job& job, const tree::Tree& tree, const Delivery& delivery) {
+  Outcome outcome;
+  Steps steps = steps_to_make(tree, delivery.selection, outcome);
+  const std::filesystem::path directory = permitted_path(job, delivery.directory);
+  (Acting(user_of(job.caller)), make_private_directory(directory));
+  HostTree host(job, directory);
+  Courier courier(job, kExport, {tree, tree}, host, outcome);
+  if (courier.plan(std::move(steps), delivery.force)) courier.carry_out();
+  return outcome;
+}
+
+Outcome export_tar(const Job& job, const tree::Tree& tree, const Selection& selection, const Sink& sink) {
+  TarWriter tar(sink, Compression::none);
+  return write_tar(job, tree, selection, tar);
+}
+
+bool names_tar(const std::filesystem::path& file) {
+  const std::string name = absl::AsciiStrToLower(file.native());
+  return name.ends_with(".tar") || name.ends_with(".tar.gz") || name.ends_with(".tgz");
+}
+
+Outcome export_tar(const Job& job, const tree::Tree& tree, const Selection& selection,
+                   const std::filesystem::path& file) {
+  const std::filesystem::path real = permitted_path(job, file);
+  const bool is_plain = absl::AsciiStrToLower(file.native()).ends_with(".tar");
+  HostTree host(job, real.parent_path());
+  Outcome outcome;
+  host.write("/" + real.filename().native(), S_IRUSR | S_IWUSR, std::nullopt, [&](const Sink& sink) {
+    TarWriter tar(sink, is_plain ? Compression::none : Compression::gzip);
+    outcome = write_tar(job, tree, selection, tar);
+  });
+  host.sync();
+  return outcome;
+}
+
+Outcome cat(const Job& job, const tree::Tree& tree, std::string_view path, const Sink& sink) {
+  const std::string shown = fmt::format("{} in the session '{}'", printable(path), job.workspace.name());
+  const std::optional<std::string> real = resolve(path, links_in(tree));
+  if (!real) throw Error(EPERM, "{} leads outside it", shown);
+  const std::optional<tree::File> file = tree.file_at(*real);
+  if (!file) throw Error(ENOENT, "there is no {}", shown);
+  if (!file->inode.is_file())
+    throw Error(EINVAL, "{} is not a regular file; try `wardfs export --path`", shown);
+  Outcome outcome;
+  Outlet outlet(job, audit::Op::cat, tree, outcome);
+  outlet.expect(file->inode.size);
+  if (outlet.admits(*real, *file, links_in(tree))) outlet.send(*real, *file, sink);
+  return outcome;
+}
+
+}  // namespace wardfs::transfer

@@ -1,0 +1,38 @@
+#include "outlet.h"
+
+namespace wardfs::transfer {
+
+bool Outlet::admits(const std::string& path, const tree::File& file, const LinkReader& links) {
+  const tree::Inode& inode = file.inode;
+  if (inode.is_symlink() && !resolve(path, links)) {
+    outcome_->left_out.push_back(
+        {path, "symlink-escape", fmt::format("its target, {}, leads outside", target_of(inode, path))});
+    return false;
+  }
+  if (!inode.is_symlink() && !inode.is_file() && !inode.is_directory()) {
+    outcome_->left_out.push_back({path, "special-file", "it is a device, socket or FIFO"});
+    return false;
+  }
+  return true;
+}
+
+void Outlet::send(const std::string& path, const tree::File& file, const Sink& sink) {
+  if (file.inode.is_directory()) return;
+  store::Sha256 hash;
+  read_blocks(*tree_, file, [&](std::string_view block) {
+    hash.add(block);
+    sink(block);
+    job_->progress(outcome_->bytes += block.size(), expected_);
+    return true;
+  });
+  const store::Digest digest = hash.finish();
+  job_->workspace.note(job_->caller, {.op = op_,
+                                      .path = path,
+                                      .target = file.inode.link.target,
+                                      .sha256 = {digest.data(), file.inode.is_file() ? digest.size() : 0},
+                                      .inode = number(file.id),
+                                      .bytes = file.inode.size});
+  ++outcome_->files;
+}
+
+}  // namespace wardfs::transfer
