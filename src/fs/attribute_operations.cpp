@@ -29,7 +29,7 @@ void on_setattr(fuse_req_t raw, fuse_ino_t inode, struct stat* wanted, int which
     changes.touches =
         has(FUSE_SET_ATTR_MTIME_NOW) && has(FUSE_SET_ATTR_ATIME) == has(FUSE_SET_ATTR_ATIME_NOW);
     // A SETATTR that sets nothing is how the kernel asks for this before fallocate and on chown(-1, -1).
-    const uint32_t valid = request.arguments<fuse_setattr_in>().valid;
+    const uint32_t valid = Request::arguments<fuse_setattr_in>().valid;
     changes.drops_set_id =
         (valid & FATTR_KILL_SUIDGID) != 0 || (valid & ~uint32_t{FATTR_FH | FATTR_CTIME}) == 0;
     request.reply_attributes(request.workspace.setattr(request.call, id_of(inode), changes));

@@ -44,7 +44,7 @@ void on_open(fuse_req_t raw, fuse_ino_t inode, fuse_file_info* file) {
   Request::serve(raw, [&](Request& request) {
     const workspace::OpenMode mode{
         access_of(file), (file->flags & O_TRUNC) != 0,
-        (request.arguments<fuse_open_in>().open_flags & FUSE_OPEN_KILL_SUIDGID) != 0};
+        (Request::arguments<fuse_open_in>().open_flags & FUSE_OPEN_KILL_SUIDGID) != 0};
     request.reply(request.workspace.open(request.call, id_of(inode), mode), [&](const Opened& opened) {
       if (mode.drops_set_id) request.mount.caches->invalidate_attributes(id_of(inode));
       choose_caching(request, opened, file);
@@ -101,7 +101,7 @@ void on_write(fuse_req_t raw, fuse_ino_t inode, const char* data, size_t size, o
         static_cast<uint64_t>(offset),
         {data, size},
         file->writepage != 0,
-        (request.arguments<fuse_write_in>().write_flags & FUSE_WRITE_KILL_SUIDGID) != 0};
+        (Request::arguments<fuse_write_in>().write_flags & FUSE_WRITE_KILL_SUIDGID) != 0};
     request.reply(request.workspace.write(request.call, handle_of(file), write),
                   [&](const workspace::Written& written) {
                     if (written.changed_mode) request.mount.caches->invalidate_attributes(id_of(inode));

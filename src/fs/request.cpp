@@ -14,13 +14,16 @@ struct Current {
 thread_local Current current;
 thread_local Callers callers;
 
-// Write-back and RELEASE come from no process. A caller outside our pid namespace has no pid, but has its
-// ids.
+// Write-back and RELEASE come from no process, or from whichever happened to cause them. A caller outside our
+// pid namespace has no pid, but has its ids.
 const workspace::Caller* current_caller() {
   const fuse_in_header& header = current.header;
   const bool about_handle = header.opcode == FUSE_READ || header.opcode == FUSE_WRITE ||
                             header.opcode == FUSE_RELEASE || header.opcode == FUSE_RELEASEDIR;
   if (header.opcode == FUSE_FORGET || header.opcode == FUSE_BATCH_FORGET || (about_handle && header.pid == 0))
+    return nullptr;
+  if (header.opcode == FUSE_WRITE &&
+      (Request::arguments<fuse_write_in>().write_flags & FUSE_WRITE_CACHE) != 0)
     return nullptr;
   const workspace::Caller& caller = callers.identify(header.pid, header.uid, header.gid);
   return about_handle && caller.process.empty() ? nullptr : &caller;

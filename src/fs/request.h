@@ -49,7 +49,7 @@ class Request {
 
   // The kernel's own arguments, for the flags that libfuse does not pass on.
   template <typename T>
-  [[nodiscard]] T arguments() const {
+  [[nodiscard]] static T arguments() {
     T value{};
     std::memcpy(&value, argument_bytes(), sizeof value);
     return value;

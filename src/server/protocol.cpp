@@ -19,7 +19,7 @@ using HeaderBytes = std::array<char, sizeof(Header)>;
 
 void send(const Fd& socket, Kind kind, std::string_view body, std::span<const int> descriptors) {
   const auto header = std::bit_cast<HeaderBytes>(Header{static_cast<uint32_t>(body.size()), number(kind)});
-  send_fully(socket, std::string(view_of(header)).append(body), descriptors);
+  send_fully(socket, std::string(header.begin(), header.end()).append(body), descriptors);
 }
 
 std::optional<Message> receive(const Fd& socket, size_t limit) {

@@ -108,7 +108,12 @@ Database::Database(std::filesystem::path directory) : directory_(std::move(direc
   for (auto* handle : handles) handles_.emplace_back(handle);
 }
 
-Database::~Database() = default;
+// RocksDB takes damage in its WAL for the end of it, so a store at rest keeps nothing there.
+Database::~Database() {
+  std::vector<rocksdb::ColumnFamilyHandle*> families;
+  for (const auto& family : handles_) families.push_back(family.get());
+  rocks_->Flush({}, families).PermitUncheckedError();
+}
 
 rocksdb::ColumnFamilyHandle* Database::handle(Family family) const { return handles_[number(family)].get(); }
 

@@ -75,7 +75,7 @@ def test_a_session_keeps_its_policy_through_a_crash_and_a_restart(store, mount):
     [
         ("enforce: true\nqouta: {bytes: 1MiB}\n", "quota"),
         ("enforce: true\nenforce: false\n", "enforce"),
-        ("enforce: true\nrules: [{paths: [x], access: readonly}]\n", "read-only"),
+        ("enforce: true\nrules: [{paths: [x], access: read-onyl}]\n", "read-only"),
     ],
     ids=["unknown key", "duplicate key", "bad value"],
 )

@@ -52,7 +52,7 @@ def test_gc_frees_deleted_data_and_keeps_what_another_session_shares(store):
         (mount / "shared").write_bytes(shared)
         (mount / "own").write_bytes(os.urandom(16 * MIB))
     store.stop()
-    store.run("rm", "removed", "--purge")
+    store.run("rm", "removed")
     (store.mount(name="kept") / "own").unlink()
     store.run("gc")
     assert store.database_bytes() < 12 * MIB

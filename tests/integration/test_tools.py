@@ -95,10 +95,11 @@ def test_sqlite_works_in_wal_mode_under_strict_audit(store):
 
 def test_a_user_without_privileges_mounts_a_store_of_their_own(unprivileged_store):
     store = unprivileged_store
-    sh(SCRIPTS["git"], store.mount(), user=NOBODY)
+    # Without allow_other not even root may enter, so the shell changes directory itself.
+    sh(f"cd {store.mount()}\n{SCRIPTS['git']}", "/", user=NOBODY)
     store.kill_server()
-    sh("git fsck", store.mount_point() / "clone", user=NOBODY)
-    sh("git fsck", store.remount() / "clone", user=NOBODY)
+    sh(f"git -C {store.mount_point()}/clone fsck", "/", user=NOBODY)
+    sh(f"git -C {store.remount()}/clone fsck", "/", user=NOBODY)
     assert {record["uid"] for record in store.log("--op", "create")} == {NOBODY}
 
 
