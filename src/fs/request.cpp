@@ -1,5 +1,6 @@
 #include "request.h"
 
+#include "stopwatch.h"
 #include "wardfs/base/server_log.h"
 #include "wardfs/fs/callers.h"
 
@@ -37,6 +38,7 @@ void dispatch(Mount& mount, uint32_t slot, std::span<char> raw) {
   current.arguments = raw.data() + sizeof current.header;
   // Every request runs to its end, and soon, so an interrupt needs no answer.
   if (current.header.opcode == FUSE_INTERRUPT) return;
+  const Stopwatch stopwatch(current.header.opcode);
   const fuse_buf buffer{.size = raw.size(), .mem = raw.data()};
   fuse_session_process_buf(mount.session.get(), &buffer);
 }

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "wardfs/base/codec.h"
-#include "wardfs/base/lru.h"
+#include "wardfs/tree/cache.h"
 
 namespace wardfs::tree {
 namespace {
@@ -98,6 +98,8 @@ class Builder {
 };
 
 }  // namespace
+
+CacheUse node_cache_use() { return node_cache().use(); }
 
 Cursor::Cursor(const store::Blobs& blobs, const store::BlobId& root, Caching caching)
     : blobs_(&blobs), caching_(caching) {

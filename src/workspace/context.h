@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "catalog.h"
+#include "tallies.h"
 #include "wardfs/base/chore.h"
 #include "wardfs/store/store.h"
 #include "wardfs/workspace/workspace.h"
@@ -27,10 +28,13 @@ class Pins {
 // What the workspaces of one store share.
 struct Context {
   store::Store& store;
+  Tallies tallies{Counting::off};
   Catalog catalog{store.records(), store.room()};
   audit::Logs logs{store.records(), store.key().derive("wardfs audit chain")};
   Pins pins;
   std::atomic<int64_t> unstored_weight = 0;
+  std::atomic<uint64_t> collections = 0;
+  std::atomic<uint64_t> collected_bytes = 0;
 
   Chore* syncing = nullptr;
   Chore* checkpointing = nullptr;

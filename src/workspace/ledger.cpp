@@ -14,7 +14,8 @@ uint64_t tagged_bytes(const Settings& settings) {
 }
 
 Ledger::Ledger(Context& context, SessionRecord record, store::Journal::OnDamage on_damage)
-    : context_(&context),
+    : tally(context.tallies.of(record.name)),
+      context_(&context),
       record_(std::move(record)),
       blobs_(record_.settings.dry_run ? context.store.scratch_blobs(record_.id) : context.store.blobs()),
       journal_(context.store.journal(record_.id)),

@@ -61,6 +61,7 @@ class Ledger {
   uint64_t synced_changes = 0;
   // Of orphans that no longer count towards the quota, but that the kernel has yet to forget.
   tree::Usage uncharged;
+  const std::shared_ptr<Tally> tally;  // Null unless metrics are on.
 
   [[nodiscard]] audit::LogView log(uint64_t after_seq) const;
   [[nodiscard]] uint64_t log_records() const { return record_.log.records + frozen_records_ + tail_records_; }

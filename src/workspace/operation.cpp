@@ -330,6 +330,7 @@ void Operation::commit(const MaybeRefusal& refusal) {
   effects.ticket = call.ticket;
   effects.reply = reply;
   ledger.commit(std::move(effects), need());
+  if (ledger.tally) ledger.tally->count(record);
 }
 
 }  // namespace wardfs::workspace

@@ -40,9 +40,9 @@ const Tag& find_tag(const Settings& settings, std::string_view session, std::str
               session);
 }
 
-Sessions::Sessions(store::Store& store, std::chrono::seconds retention)
+Sessions::Sessions(store::Store& store, std::chrono::seconds retention, Counting counting)
     : retention_(retention),
-      context_(new Context{.store = store}),
+      context_(new Context{.store = store, .tallies = Tallies(counting)}),
       syncing_("sync", [this] { sync_all(); }),
       checkpointing_("checkpoint", [this] { checkpoint_those_due(); }),
       collecting_("collect", [this] { collect_if_worthwhile(); }),
@@ -140,7 +140,10 @@ std::shared_ptr<Workspace> Sessions::add(
     writer.flush();
     context_->catalog.save(record, std::move(batch), 0);
   }
-  return open(record.name);
+  std::shared_ptr<Workspace> workspace = open(record.name);
+  const std::lock_guard lock(workspace->mutex_);
+  if (const auto& tally = workspace->ledger_->tally) tally->count(first);
+  return workspace;
 }
 
 std::shared_ptr<Workspace> Sessions::create(const Caller& caller, const NewSession& session) {
@@ -218,6 +221,7 @@ void Sessions::remove(const Caller& caller, const std::string& name) {
       {record.id, name, record.settings.labels, record.settings.created, Time::now(), log}, std::move(batch),
       record.tree.usage.bytes + tagged_bytes(record.settings));
   open_.erase(name);
+  context_->tallies.erase(name);
   lock.unlock();
   context_->store.remove_journal(record.id);
   context_->store.remove_scratch_blobs(record.id);

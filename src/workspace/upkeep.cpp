@@ -87,6 +87,8 @@ uint64_t Sessions::collect(Effort effort) {
   for (const auto& scratch : std::exchange(scratches, {}))
     freed += scratch->collect(effort, find_roots, mark);
   context_->catalog.collected(garbage);
+  ++context_->collections;
+  context_->collected_bytes += freed;
   return freed;
 }
 

@@ -9,6 +9,11 @@
 
 namespace wardfs {
 
+struct CacheUse {
+  size_t hits = 0;
+  size_t misses = 0;
+};
+
 // Keeps the most recently used values, up to a total cost. Thread-safe.
 template <typename Key, typename Value>
 class Lru {
@@ -18,6 +23,7 @@ class Lru {
   std::shared_ptr<const Value> find(const Key& key) {
     const std::lock_guard lock(mutex_);
     const auto found = index_.find(key);
+    ++(found == index_.end() ? use_.misses : use_.hits);
     if (found == index_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);
     return found->second->value;
@@ -34,6 +40,11 @@ class Lru {
     }
   }
 
+  CacheUse use() {
+    const std::lock_guard lock(mutex_);
+    return use_;
+  }
+
  private:
   struct Entry {
     Key key;
@@ -44,6 +55,7 @@ class Lru {
   const size_t capacity_;
   std::mutex mutex_;
   size_t used_ = 0;
+  CacheUse use_;
   std::list<Entry> entries_;
   absl::flat_hash_map<Key, typename std::list<Entry>::iterator> index_;
 };

@@ -26,6 +26,7 @@ enum class Table : uint8_t {
   log_header = 4,
   log_segment = 5,
   server = 6,
+  volume = 7,
 };
 
 // Stored in the clear, so made of numbers only.

@@ -12,6 +12,7 @@
 #include "wardfs/base/chore.h"
 #include "wardfs/store/store.h"
 #include "wardfs/tree/walk.h"
+#include "wardfs/workspace/activity.h"
 #include "wardfs/workspace/workspace.h"
 
 namespace wardfs::workspace {
@@ -59,7 +60,7 @@ const Tag& find_tag(const Settings& settings, std::string_view session, std::str
 // All the sessions of a store, and their upkeep in the background. Thread-safe. Failure throws.
 class Sessions {
  public:
-  Sessions(store::Store& store, std::chrono::seconds retention);
+  Sessions(store::Store& store, std::chrono::seconds retention, Counting counting = Counting::off);
   // Syncs every journal.
   ~Sessions();
 
@@ -69,6 +70,9 @@ class Sessions {
   [[nodiscard]] std::shared_ptr<Workspace> open(const std::string& name);
   [[nodiscard]] Status status(const std::string& name);
   [[nodiscard]] std::vector<Status> statuses();
+  // Of each session that has been open since the start, if counting is on.
+  [[nodiscard]] std::map<std::string, Activity> activities() const;
+  [[nodiscard]] Collections collections() const;
 
   std::shared_ptr<Workspace> create(const Caller& caller, const NewSession& session);
   // An empty `tag` forks the tree as it is now.
