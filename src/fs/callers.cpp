@@ -58,10 +58,15 @@ bool Callers::read_name(Known& known) {
 }
 
 const workspace::Caller& Callers::identify(uint32_t thread, uint32_t uid, uint32_t gid) {
-  constexpr size_t kMostKnown = 64;
-  if (known_.size() > kMostKnown) forget_all();
+  constexpr size_t kMostKnown = 32;
+  // Less than a program needs to get from exec to its first call.
+  constexpr auto kNameLasts = std::chrono::microseconds(100);
+  if (known_.size() > kMostKnown) known_.clear();
   Known& known = known_[thread];
-  if (std::chrono::steady_clock::now() > known.expires || !read_name(known)) known = learn(thread);
+  if (const auto now = std::chrono::steady_clock::now(); now > known.name_expires) {
+    if (now > known.expires || !read_name(known)) known = learn(thread);
+    known.name_expires = now + kNameLasts;
+  }
   known.caller.uid = uid;
   known.caller.gid = gid;
   return known.caller;

@@ -43,8 +43,6 @@ void dispatch(Mount& mount, uint32_t slot, std::span<char> raw) {
   fuse_session_process_buf(mount.session.get(), &buffer);
 }
 
-void forget_callers() { callers.forget_all(); }
-
 Request::Request(fuse_req_t request)
     : raw(request),
       mount(*static_cast<Mount*>(fuse_req_userdata(request))),

@@ -27,7 +27,6 @@ struct Mount {
 
 // Hands a raw request to libfuse, which calls one of the operations.
 void dispatch(Mount& mount, uint32_t slot, std::span<char> raw);
-void forget_callers();
 
 void add_name_operations(fuse_lowlevel_ops& operations);
 void add_attribute_operations(fuse_lowlevel_ops& operations);

@@ -17,8 +17,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPolling = 1ms;
-constexpr auto kWatching = 2ms;
+constexpr std::chrono::nanoseconds kShortestPolling = 40us;
+constexpr std::chrono::nanoseconds kLongestPolling = 1ms;
+constexpr auto kWatching = 3ms;
 constexpr auto kResting = 2s;
 
 // Over all connections. Each poller's caller needs a core too.
@@ -31,6 +32,7 @@ RequestLoop::RequestLoop(int device, const Slots& slots, Hooks hooks)
     : device_(device),
       slots_(&slots),
       hooks_(std::move(hooks)),
+      polling_(kShortestPolling),
       stop_event_(must(eventfd(0, EFD_CLOEXEC), "make an event")),
       watchdog_("watch", [this] { watch(); }) {}
 
@@ -40,7 +42,7 @@ void RequestLoop::start() {
   for (uint32_t slot = 1; slot < Slots::kCount; ++slot) {
     if (!slots_->request(slot).empty()) start_thread(slot);
   }
-  watchdog_.within(kWatching);
+  be_watched();
 }
 
 RequestLoop::~RequestLoop() {
@@ -75,8 +77,15 @@ void RequestLoop::summon() {
 }
 
 void RequestLoop::watch() {
-  if (const uint64_t taken = taken_; taken == std::exchange(taken_when_watched_, taken)) summon();
-  if (!asleep_ && !stopping_) watchdog_.within(kWatching);
+  watched_ = false;
+  const uint64_t taken = taken_;
+  const bool stalled = taken == std::exchange(taken_when_watched_, taken);
+  if (stalled) summon();
+  if (!stalled || !listening_) be_watched();
+}
+
+void RequestLoop::be_watched() {
+  if (!watched_ && !stopping_ && !watched_.exchange(true)) watchdog_.within(kWatching);
 }
 
 void RequestLoop::work(uint32_t slot) {
@@ -103,6 +112,7 @@ bool RequestLoop::take(uint32_t slot) {
   const std::span<char> buffer = slots_->slot(slot);
   if (read(device_, buffer.data(), buffer.size()) > 0) {
     ++taken_;
+    be_watched();
     return true;
   }
   if (errno == EAGAIN || errno == EINTR || errno == ENOENT) return false;
@@ -111,30 +121,28 @@ bool RequestLoop::take(uint32_t slot) {
   return false;
 }
 
-// Without the yield, polling takes the core from the very caller that it waits for when all cores are busy.
+// Polling pays while requests follow each other closely, and otherwise takes a core from work that could use
+// it. So its length follows its success.
 bool RequestLoop::poll_briefly(uint32_t slot) {
+  constexpr unsigned kTriesPerYield = 8;
   const absl::Cleanup leave = [] { --pollers; };
   if (++pollers > most_pollers) return false;
-  for (const auto end = std::chrono::steady_clock::now() + kPolling;
-       !stopping_ && std::chrono::steady_clock::now() < end;) {
-    sched_yield();
-    if (take(slot)) return true;
+  const auto end = std::chrono::steady_clock::now() + polling_;
+  for (unsigned tries = 1; !stopping_ && std::chrono::steady_clock::now() < end; ++tries) {
+    if (take(slot)) {
+      polling_ = std::min(polling_ + polling_ / 4, kLongestPolling);
+      return true;
+    }
+    if (tries % kTriesPerYield == 0) sched_yield();
   }
+  polling_ = std::max(polling_ / 2, kShortestPolling);
   return false;
 }
 
 bool RequestLoop::listen(uint32_t slot) {
   if (take(slot) || poll_briefly(slot)) return true;
-  // A short pause is no reason to stop the watchdog, or to drop what the thread has cached.
-  constexpr int kPauseMs = 20;
   while (!stopping_) {
-    if (await_readable(stop_event_.get(), device_, kPauseMs) < 0) {
-      hooks_.before_sleep();
-      asleep_ = true;
-      await_readable(stop_event_.get(), device_);
-      asleep_ = false;
-      watchdog_.within(kWatching);
-    }
+    await_readable(stop_event_.get(), device_);
     if (!stopping_ && take(slot)) return true;
   }
   return false;

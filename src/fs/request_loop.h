@@ -22,8 +22,7 @@ class RequestLoop {
  public:
   struct Hooks {
     std::function<void(uint32_t slot, std::span<char> request)> handle;
-    std::function<void()> before_sleep;  // On the thread that is about to.
-    std::function<void()> gone;          // The kernel has ended the connection. Called once.
+    std::function<void()> gone;  // The kernel has ended the connection. Called once.
   };
 
   RequestLoop(int device, const Slots& slots, Hooks hooks);
@@ -44,15 +43,18 @@ class RequestLoop {
   // Returns false if the thread should end.
   bool rest(uint32_t slot);
   void start_thread(uint32_t slot);
+  // The watchdog runs only while requests come, so that an idle mount uses no CPU.
+  void be_watched();
   void watch();
 
   const int device_;
   const Slots* slots_;
   const Hooks hooks_;
+  std::chrono::nanoseconds polling_;  // The listener's alone.
   const Fd stop_event_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> listening_ = false;
-  std::atomic<bool> asleep_ = false;
+  std::atomic<bool> watched_ = false;
   std::atomic<uint64_t> taken_ = 0;
   uint64_t taken_when_watched_ = 0;
 

@@ -127,6 +127,10 @@ void Journal::start_file(size_t at_least, Need need) {
   files_.emplace(next_number_++, std::move(file));
 }
 
+void Journal::prepare() {
+  if (current_) current_->prepare();
+}
+
 bool Journal::is_short_of_room() const {
   constexpr size_t kLargestCall = size_t{4} << 20U;
   if (current_ && !current_is_reserve_ && (roomy_ || current_->fits(kLargestCall))) return false;

@@ -22,6 +22,8 @@ constexpr size_t kLargeFrame = 4096;
 // The disk starts on a stream of writes while it lasts, so that the fsync at its end finds little to do.
 constexpr uint32_t kFlushStep = uint32_t{8} << 20U;
 
+constexpr uint32_t kSmallSync = uint32_t{128} << 10U;
+
 void put_word(char* out, uint32_t word) {
   word = htole32(word);
   std::memcpy(out, &word, kWord);
@@ -112,7 +114,7 @@ void JournalFile::replay(const std::function<bool(std::string_view)>& visit) {
 uint32_t JournalFile::append(std::string_view bytes, bool is_data) {
   const uint32_t offset = end_;
   const size_t size = kFrameOverhead + bytes.size();
-  const bool large = size >= kLargeFrame;
+  const bool large = size >= kLargeFrame && offset + size > prepared_;
   const std::span<char> frame = large ? frame_buffer(size) : mapping_.bytes().subspan(offset, size);
   put_word(frame.data(), static_cast<uint32_t>(bytes.size() * 2 + (is_data ? 1 : 0)));
   cipher_.seal(offset, context_of({frame.data(), kWord}, is_data), bytes, &frame[kWord]);
@@ -124,6 +126,19 @@ uint32_t JournalFile::append(std::string_view bytes, bool is_data) {
     flushed_ += kFlushStep;
   }
   return offset;
+}
+
+// Under a workload that syncs often, the steps are long. One sync then writes the zeros of a whole step, and
+// the next many find their blocks written already, which spares each a commit of the host's own journal.
+void JournalFile::prepare() {
+  constexpr size_t kAhead = size_t{32} << 10U;
+  constexpr uint32_t kOften = 4;
+  static const auto page = static_cast<size_t>(getpagesize());
+  const std::span<char> bytes = mapping_.bytes();
+  if (prepared_ >= std::min(bytes.size(), end_ + kAhead)) return;
+  const size_t start = std::max(prepared_, end_ / page * page);
+  const size_t step = std::min(small_syncs_ >= kOften ? 32 * kAhead : 2 * page, bytes.size() - start);
+  if (madvise(bytes.data() + start, step, MADV_POPULATE_WRITE) == 0) prepared_ = start + step;
 }
 
 void JournalFile::read(uint32_t offset, std::span<char> out) const {
@@ -145,6 +160,7 @@ void JournalFile::sync() {
       sync_error_ = errno;
     } else {
       if (synced_ == 0) sync_directory(path_.parent_path());
+      small_syncs_ = reached - synced_ < kSmallSync ? small_syncs_ + 1 : 0;
       synced_ = reached;
     }
   }

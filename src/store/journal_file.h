@@ -41,6 +41,7 @@ class JournalFile {
   }
   // Returns the frame's offset.
   uint32_t append(std::string_view bytes, bool is_data);
+  void prepare();
   void stop_appending() { mapping_ = {}; }
 
   // These three are thread-safe.
@@ -66,6 +67,8 @@ class JournalFile {
   std::atomic<uint32_t> end_;
   uint32_t last_entry_ = 0;
   uint32_t flushed_ = 0;
+  size_t prepared_ = 0;
+  std::atomic<uint32_t> small_syncs_ = 0;
 
   std::mutex sync_mutex_;
   uint32_t synced_ = 0;

@@ -142,6 +142,11 @@ void Workspace::forget(InodeId id) {
   after_commit();
 }
 
+void Workspace::prepare() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock) ledger_->journal()->prepare();
+}
+
 void Workspace::sync() {
   std::shared_ptr<store::Journal> journal;
   {

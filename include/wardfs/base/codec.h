@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "wardfs/base/error.h"
@@ -33,15 +34,32 @@ class Encoder {
 
   template <typename... Ts>
   void operator()(const Ts&... values) {
+    ++depth_;
     (put(values), ...);
+    if (--depth_ == 0) flush();
   }
 
  private:
+  void flush() { out_->append(pending_.data(), std::exchange(used_, 0)); }
+
+  void raw(std::string_view bytes) {
+    if (bytes.size() <= pending_.size() - used_) {
+      used_ += bytes.copy(pending_.data() + used_, bytes.size());
+    } else {
+      flush();
+      out_->append(bytes);
+    }
+  }
+
   template <std::unsigned_integral T>
   void put(T value) {
+    constexpr size_t kLongest = 10;
+    if (used_ + kLongest > pending_.size()) flush();
+    char* next = pending_.data() + used_;
     auto rest = static_cast<uint64_t>(value);
-    for (; rest >= 0x80; rest >>= 7U) out_->push_back(static_cast<char>(rest | 0x80U));
-    out_->push_back(static_cast<char>(rest));
+    for (; rest >= 0x80; rest >>= 7U) *next++ = static_cast<char>(rest | 0x80U);
+    *next++ = static_cast<char>(rest);
+    used_ = static_cast<size_t>(next - pending_.data());
   }
   template <std::signed_integral T>
   void put(T value) {
@@ -54,11 +72,11 @@ class Encoder {
   }
   void put(std::string_view text) {
     put(text.size());
-    out_->append(text);
+    raw(text);
   }
   template <size_t N>
   void put(const std::array<char, N>& bytes) {
-    out_->append(bytes.data(), N);
+    raw({bytes.data(), N});
   }
   template <typename T>
   void put(const std::optional<T>& value) {
@@ -80,6 +98,10 @@ class Encoder {
   void put(const T& value) { T::fields(value, *this); }
 
   std::string* out_;
+  // Growing a string byte by byte would cost more than all the rest of encoding.
+  std::array<char, 256> pending_;
+  size_t used_ = 0;
+  unsigned depth_ = 0;
 };
 
 // Reads bytes that it does not own; a decoded string_view points into them. Malformed input throws EIO.

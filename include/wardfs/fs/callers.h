@@ -16,12 +16,12 @@ class Callers {
  public:
   // Valid until the next call. A thread that cannot be seen has just its ids.
   const workspace::Caller& identify(uint32_t thread, uint32_t uid, uint32_t gid);
-  void forget_all() { known_.clear(); }
 
  private:
   struct Known {
     workspace::Caller caller;
-    Fd name;  // Its process's `comm`, read each time because exec changes it.
+    Fd name;  // Its process's `comm`, read again and again because exec changes it.
+    std::chrono::steady_clock::time_point name_expires;
     std::chrono::steady_clock::time_point expires;
   };
   static Known learn(uint32_t thread);

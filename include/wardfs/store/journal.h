@@ -23,7 +23,8 @@ class JournalFile;
 // A sealed, append-only sequence of entries, and of data that the entries refer to, in numbered files.
 // What was appended survives the death of the process at once, and power loss after `sync`.
 //
-// The owner makes one call at a time of `append_*`, `position` and `rotate`. The rest is thread-safe.
+// The owner makes one call at a time of `append_*`, `prepare`, `position` and `rotate`. The rest is
+// thread-safe.
 class Journal {
  public:
   // Grows with each append.
@@ -53,6 +54,9 @@ class Journal {
   // These throw ENOSPC, having appended nothing, if the disk has no room for the need.
   void append_entry(std::string_view entry, Need need);
   Position append_data(std::string_view data, Need need);
+
+  // Takes the page faults of the next few appends now.
+  void prepare();
 
   // Later than all that was appended, and no later than what comes next.
   [[nodiscard]] Position position() const;

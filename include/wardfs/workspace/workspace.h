@@ -125,6 +125,8 @@ class Workspace {
 
   // Upkeep. `checkpoint` moves all that the journal holds into RocksDB.
   void sync();
+  // Does a few microseconds of the next calls' work ahead of time.
+  void prepare();
   void checkpoint();
   // How long until a checkpoint is due, if one will be.
   [[nodiscard]] std::optional<std::chrono::milliseconds> checkpoint_due_in() const;
