@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from . import chart, compare, isolation, log_costs, machine, options, plan, report, results, rule_costs
-from . import scale, table, trees
+from . import review, scale, table, trees
 from .lineup import Lineup
 from .shell import Failure, expect, note
 
@@ -34,6 +34,17 @@ def _compare(lineup: Lineup, chosen: Namespace) -> int:
     return int(any(turn.failures for turn in measured.turns))
 
 
+def _review_figures(lineup: Lineup, chosen: Namespace) -> Iterator[table.Figure]:
+    if "versions" in chosen.parts:
+        yield from review.measure_versions(lineup, chosen.fraction)
+    if "depth" in chosen.parts:
+        yield from review.measure_depth(lineup, chosen.fraction)
+    if "run" in chosen.parts:
+        yield from review.measure_run(lineup)
+    if "import" in chosen.parts:
+        yield from review.measure_import(lineup, trees.load(chosen.tree), chosen.rounds)
+
+
 def _figures(lineup: Lineup, chosen: Namespace) -> Iterator[table.Figure]:
     if chosen.mode == "isolation":
         for name in chosen.fs:
@@ -41,6 +52,8 @@ def _figures(lineup: Lineup, chosen: Namespace) -> Iterator[table.Figure]:
     elif chosen.mode == "scale":
         for name in chosen.cases:
             yield from scale.measure(lineup, name, chosen.fraction)
+    elif chosen.mode == "review":
+        yield from _review_figures(lineup, chosen)
     else:
         if "untar" in chosen.parts:
             yield from rule_costs.measure_untar(lineup, trees.load(chosen.tree), chosen.rounds)

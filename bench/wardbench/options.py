@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import plan, scale, trees
+from . import plan, review, scale, trees
 from .lineup import FILESYSTEMS
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -14,6 +14,7 @@ MODES = {
     "isolation": "idle CPU, and the delay of stat beside another session's load",
     "scale": "a million files, a huge directory and a huge file, each against a tenth",
     "policy": "the cost of path rules and of the audit log",
+    "review": "fork, snapshot, diff, `run -- true` and import",
     "report": "a comparison's JSON as Markdown and an SVG chart",
 }
 POLICY_PARTS = ("untar", "rename", "log")
@@ -92,14 +93,16 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     )
     _add_list(modes["scale"], "--cases", scale.CASES)
     _add_list(modes["policy"], "--parts", POLICY_PARTS)
-    modes["policy"].add_argument("--tree", default="go", help="go (the default), cmake or a folder")
-    for mode in ("compare", "policy"):
+    _add_list(modes["review"], "--parts", review.PARTS)
+    for mode in ("policy", "review"):
+        modes[mode].add_argument("--tree", default="go", help="go (the default), cmake or a folder")
+    for mode in ("compare", "policy", "review"):
         modes[mode].add_argument("--rounds", type=_positive(int), default=3, help="default: 3")
-    for mode in ("scale", "policy"):
+    for mode in ("scale", "policy", "review"):
         modes[mode].add_argument(
             "--fraction", type=_positive(float), default=1, help="of the full sizes, such as 0.1"
         )
-    for mode in ("compare", "isolation", "scale", "policy"):
+    for mode in ("compare", "isolation", "scale", "policy", "review"):
         _add_common(modes[mode], mode)
     modes["report"].add_argument("json", type=Path, nargs="?", default=BUILD / "bench/compare.json")
     modes["report"].add_argument("--svg", type=Path, metavar="FILE", help="where to write the chart")

@@ -65,6 +65,10 @@ void Client::connect() {
   }
 }
 
+void Client::reconnect_if_lost() {
+  if (await_readable({socket_.get()}, 0) >= 0) disconnect();
+}
+
 Json Client::call(const Request& request, int output) {
   connect();
   if (hello_.version != server::kVersion && request.command != "reload" && request.command != "stop") {

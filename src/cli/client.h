@@ -26,6 +26,8 @@ class Client {
   // Connects only if a server runs, and says whether one does.
   bool find_server();
   void connect();
+  // Between calls: lets go of a server that has gone, so that the next call finds its successor.
+  void reconnect_if_lost();
   void disconnect() { socket_ = {}; }
   [[nodiscard]] const server::Hello& hello() const { return hello_; }
 

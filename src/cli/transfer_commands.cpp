@@ -1,10 +1,128 @@
-#include "command.h"
 #include "output.h"
+#include "transfers.h"
+#include "wardfs/base/text.h"
+#include "wardfs/base/units.h"
 
 namespace wardfs::cli {
+namespace {
 
-int report_import(const Request& request, const Json& result) { return report(request, result, {}); }
+std::string from_root(const Json& path) {
+  const std::string text = path;
+  return text.substr(text.starts_with('/') ? 1 : 0);
+}
 
-void add_transfer_commands(CommandLine& /*line*/) {}
+std::string path_or_dash(const std::string& text) { return text == "-" ? text : absolute_path(text); }
+
+std::string counted(const Json& count, std::string_view noun) {
+  return fmt::format("{} {}{}", count.dump(), noun, count == 1 ? "" : "s");
+}
+
+// `verb` is empty where standard output holds the files themselves.
+int report_outcome(const Request& request, const Json& outcome, std::string_view verb) {
+  if (request.has("json")) print_json(outcome);
+  say_omissions(outcome);
+  for (const Json& conflict : outcome["conflicts"])
+    say(fmt::format("conflict: {}: {}", from_root(conflict["path"]), conflict["detail"].get<std::string>()));
+  if (!outcome["conflicts"].empty()) {
+    say("nothing was changed; take the other files with --path, or the session's versions with --force");
+    return kFailed;
+  }
+  if (!verb.empty() && !request.has("json")) {
+    say(fmt::format("{} {} ({}){}", verb, counted(outcome["files"], "file"), format_size(outcome["bytes"]),
+                    outcome["removed"] == 0 ? "" : " and " + counted(outcome["removed"], "deletion")));
+    for (const Json& ref : outcome["refs"]) say("the session's commits are at " + ref.get<std::string>());
+  }
+  return outcome["left_out"].empty() ? kDone : kLeftOut;
+}
+
+int diff_command(Client& client, const Request& request) {
+  if (request.has("patch") && request.has("json"))
+    throw UsageError(EINVAL, "give --patch or --json, not both");
+  const Json result = client.call(request);
+  if (request.has("patch")) return report_outcome(request, result, {});
+  return report(request, result, [](const Json& diff) {
+    std::string text;
+    for (const Json& change : diff["changes"]) text += printable(change_line(change)) + "\n";
+    write_fully(STDOUT_FILENO, text);
+  });
+}
+
+int export_command(Client& client, const Request& request) {
+  const bool streams = request.get("to") == "-";
+  if (streams && request.has("json"))
+    throw UsageError(EINVAL, "the tar takes standard output, so --json cannot");
+  if (streams && isatty(STDOUT_FILENO) != 0)
+    throw UsageError(EINVAL, "a tar is not for a terminal; pipe it, or name a file");
+  return report_outcome(request, client.call(request), streams ? "" : "exported");
+}
+
+}  // namespace
+
+std::string change_line(const Json& change) {
+  std::string line = fmt::format("{:8} ", change["change"].get<std::string>());
+  if (change.contains("from")) line += from_root(change["from"]) + " -> ";
+  line += from_root(change["path"]) + (change["type"] == "directory" ? "/" : "");
+  if (change.contains("mode") && change.contains("old_mode") && change["mode"] != change["old_mode"])
+    line +=
+        fmt::format(" ({} -> {})", change["old_mode"].get<std::string>(), change["mode"].get<std::string>());
+  return line;
+}
+
+void say_omissions(const Json& outcome) {
+  for (const Json& omission : outcome["left_out"])
+    say(fmt::format("left out {}: {}", from_root(omission["path"]), omission["detail"].get<std::string>()));
+  if (outcome.contains("allow"))
+    say("to let those symlinks in, add to the policy: " + outcome["allow"].get<std::string>());
+  for (const Json& warning : outcome["warnings"]) say("warning: " + warning.get<std::string>());
+}
+
+int report_import(const Request& request, const Json& result) {
+  return report_outcome(request, result, "imported");
+}
+
+void add_transfer_commands(CommandLine& line) {
+  const std::string picks = "Only these files; a pattern as in .gitignore";
+  line.add("import", "Bring files into a session, mounted or not",
+           "wardfs import agent-1 report.pdf --to inbox/")
+      .argument("name", "The session")
+      .argument("src", "A file or directory; or -, for a tar or the one file that --to names", path_or_dash)
+      .option("to", "PATH", "Where in the session; by default its root")
+      .flag("unpack", "SRC is a tar or zip: bring in what it holds")
+      .json_flag()
+      .action = [](Client& client, const Request& request) {
+    return report_import(request, client.call(request));
+  };
+  line.add("diff", "Show what a session has changed", "wardfs diff agent-1 --patch")
+      .argument("name", "NAME, for its changes since it was imported, forked or applied; or NAME@TAG")
+      .optional_argument("other", "NAME or NAME@TAG to compare it with")
+      .flag("patch", "Print a patch that `git apply` takes")
+      .repeated_option("path", "PATTERN", picks)
+      .json_flag()
+      .action = diff_command;
+  line.add("apply", "Make a session's changes on the host", "wardfs apply agent-1")
+      .argument("name", "The session")
+      .optional_argument("dir", "Where; by default the directory that it came from", absolute_path)
+      .flag("dry-run", "Look for conflicts, and change nothing")
+      .flag("force", "Take the session's version where the host's has changed too")
+      .repeated_option("path", "PATTERN", picks)
+      .json_flag()
+      .action = [](Client& client, const Request& request) {
+    return report_outcome(request, client.call(request), request.has("dry-run") ? "would apply" : "applied");
+  };
+  line.add("export", "Copy a session's files to a directory or tar",
+           "wardfs export agent-1 result.tar --path out/")
+      .argument("name", "NAME or NAME@TAG")
+      .argument("to", "A directory, FILE.tar, FILE.tar.gz, or - for a tar on standard output", path_or_dash)
+      .flag("force", "Replace different files that the directory has already")
+      .repeated_option("path", "PATTERN", picks)
+      .json_flag()
+      .action = export_command;
+  line.add("cat", "Print one of a session's files", "wardfs cat agent-1 out/summary.md")
+      .argument("name", "NAME or NAME@TAG")
+      .argument("path", "From the session's root")
+      .action = [](Client& client, const Request& request) {
+    return report_outcome(request, client.call(request), {});
+  };
+}
 
 }  // namespace wardfs::cli

@@ -1,2 +1,2 @@
 find_package(Threads REQUIRED)
-wardfs_layer(confine PUBLIC wardfs_base PRIVATE Threads::Threads)
+wardfs_layer(confine PUBLIC wardfs_config PRIVATE Threads::Threads)

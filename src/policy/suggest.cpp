@@ -103,10 +103,14 @@ std::string pattern_for(std::string_view path) {
   return pattern;
 }
 
-std::string yaml_item(std::string_view indent, std::string_view pattern) {
+std::string yaml_quoted(std::string_view pattern) {
   std::string quoted;
   for (const char letter : pattern) quoted.append(letter == '\'' ? 2 : 1, letter);
-  return fmt::format("{}- '{}'\n", indent, quoted);
+  return fmt::format("'{}'", quoted);
+}
+
+std::string yaml_item(std::string_view indent, std::string_view pattern) {
+  return fmt::format("{}- {}\n", indent, yaml_quoted(pattern));
 }
 
 std::string yaml_rule(std::string_view name, std::string_view access, const auto& paths) {
@@ -123,6 +127,8 @@ uint64_t with_headroom(uint64_t peak, uint64_t unit, uint64_t least_units) {
 }
 
 }  // namespace
+
+std::string quoted_pattern(std::string_view path) { return yaml_quoted(pattern_for(path)); }
 
 struct Suggester::Notes {
   [[nodiscard]] std::string symlinks() const {

@@ -89,8 +89,7 @@ std::string take_snapshot(workspace::Workspace& workspace, const workspace::Call
                           bool automatic);
 // The paths that differ, as [{"change": "added" | "changed" | "deleted", "path": …}].
 Json changes_between(const tree::Tree& before, const tree::Tree& after);
-// Brings the request's "from" into a session that `create` has just made, and returns what the client is
-// told.
-Json import_into_new(Services& services, Invocation& invocation, workspace::Workspace& workspace);
+// Brings the request's "from" into a session that nothing is using, and returns what the client is told.
+Json refresh_session(Services& services, Invocation& invocation, workspace::Workspace& workspace);
 
 }  // namespace wardfs::server

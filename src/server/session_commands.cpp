@@ -55,7 +55,7 @@ Json create_session(Services& services, Invocation& invocation) {
                request.get("policy"), labels_of(request)});
   if (!request.has("from")) return {{"name", workspace->name()}};
   try {
-    return import_into_new(services, invocation, *workspace);
+    return refresh_session(services, invocation, *workspace);
   } catch (const std::exception&) {
     workspace.reset();
     services.sessions.remove(caller, request.get("name"));
@@ -79,7 +79,8 @@ Json list_sessions(Services& services, Invocation& invocation) {
   }
   const Points points = services.mounts.points();
   for (const workspace::Status& status : services.sessions.statuses()) {
-    if (has_labels(status.settings.labels, wanted)) list.push_back(describe(status, points));
+    if (!workspace::is_home(status.name) && has_labels(status.settings.labels, wanted))
+      list.push_back(describe(status, points));
   }
   return list;
 }
@@ -92,6 +93,7 @@ Json remove_session(Services& services, Invocation& invocation) {
     throw Error(EBUSY, "the session '{}' is mounted at {}; unmount it first, or give --force", name,
                 mounted->second.front());
   }
+  services.mounts.unmount(invocation.caller, workspace::home_of(name));
   services.mounts.unmount(invocation.caller, name);
   services.sessions.remove(invocation.caller, name);
   return {};

@@ -18,8 +18,12 @@ HostGit::HostGit(HostTree& host, const std::string& git_directory)
   if (found && user_.uid == 0) user_ = {found->st_uid, found->st_gid};
 }
 
+// The server's own umask would keep what git writes from the repository's other readers.
 Fd HostGit::run(const Command& command) const {
-  std::vector<std::string> words{"/usr/bin/env",
+  std::vector<std::string> words{"/bin/sh",
+                                 "-c",
+                                 "umask 022 && exec env \"$@\"",
+                                 "sh",
                                  "PATH=/usr/local/bin:/usr/bin:/bin",
                                  "GIT_ALLOW_PROTOCOL=none",
                                  "GIT_NO_REPLACE_OBJECTS=1",

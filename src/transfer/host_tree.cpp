@@ -82,10 +82,8 @@ HostTree::Directory HostTree::directory(const std::string& path, Missing missing
   for (const std::string_view part :
        components(std::string_view(path).substr(goes_on ? last_.first.size() : 0))) {
     const std::string name(part);
-    if (missing == Missing::make &&
-        mkdirat(here->get(), name.c_str(), ACCESSPERMS & ~(S_IWGRP | S_IWOTH)) < 0 && errno != EEXIST) {
-      must(-1, "make the directory {}", shown(path));
-    }
+    if (missing == Missing::make && mkdirat(here->get(), name.c_str(), S_IRWXU) == 0)
+      fchmodat(here->get(), name.c_str(), ACCESSPERMS & ~(S_IWGRP | S_IWOTH), AT_SYMLINK_NOFOLLOW);
     const int next = openat(here->get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (next < 0 && (errno == ENOENT || errno == ENOTDIR)) return nullptr;
     here = std::make_shared<Fd>(readable(next));

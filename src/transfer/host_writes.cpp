@@ -27,7 +27,9 @@ int change_mode(const Fd& directory, uint32_t mode) {
 HostTree::Directory HostTree::writable_parent(const std::string& path) {
   if (is_off_limits(path)) throw Unreadable(EACCES);
   const Directory parent = directory(parent_of(path), Missing::make);
-  if (!parent) throw Error(ENOTDIR, "cannot write {}: something above it is not a directory", shown(path));
+  if (!parent)
+    throw Error(ENOTDIR, "cannot write {}: there is no directory above it, and none can be made",
+                shown(path));
   struct stat found {};
   must(fstat(parent->get(), &found), "look at the directory of {}", shown(path));
   if ((found.st_mode & S_IWUSR) == 0 && user_.uid != 0 && change_mode(*parent, found.st_mode | S_IWUSR) == 0)

@@ -106,7 +106,7 @@ std::vector<Omission> environments_without_python(const tree::Tree& tree) {
     if (!python || tree.file_at(*python)) continue;
     const size_t start = line + kHome.size();
     broken.push_back({top, "symlink-escape",
-                      settings.substr(start, settings.find_first_of("\r\n", start) - start) + "/python*"});
+                      settings.substr(start, settings.find_first_of("\r\n", start) - start) + "/python"});
   }
   return broken;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "wardfs/base/path.h"
 #include "wardfs/tree/tree.h"
 
 // Paths in this layer are "/a/b", and "" for the root.
@@ -12,9 +13,6 @@ namespace wardfs::transfer {
 
 inline std::string parent_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/'))); }
 inline std::string last_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
-inline bool is_within(std::string_view path, std::string_view top) {
-  return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
-}
 
 // Empty if it has a "..".
 std::optional<std::string> tidy(std::string_view path);

@@ -20,6 +20,7 @@ Caller this_process() { return {getuid(), getgid(), static_cast<uint32_t>(getpid
 
 void check_name(std::string_view name, std::string_view what) {
   constexpr size_t kLongest = 128;
+  if (what == "session" && is_home(name)) name.remove_suffix(home_of("").size());
   const auto is_fit = [](char c) {
     return absl::ascii_isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '.' || c == '-';
   };
@@ -200,7 +201,8 @@ std::shared_ptr<Workspace> Sessions::fork(const Caller& caller, const std::strin
   return forked;
 }
 
-void Sessions::remove(const Caller& caller, const std::string& name) {
+void Sessions::remove(const Caller& caller, const std::string& name) {  // NOLINT(misc-no-recursion)
+  if (exists(home_of(name))) remove(caller, home_of(name));
   const std::lock_guard naming(naming_mutex_);
   const std::shared_ptr<Workspace> workspace = open(name);
   // Upkeep and other commands hold a workspace for a moment only.

@@ -24,6 +24,7 @@ from harness.calls import force_unmount, mounts_under
 from harness.disk import Disk
 from harness.docker import Docker
 from harness.processes import NOBODY, ROOT
+from harness.projects import Project
 from harness.store import Store
 
 
@@ -155,3 +156,13 @@ def docker(_docker_engine, store):
     """Depends on `store` so that the containers go before it does."""
     yield _docker_engine
     _docker_engine.remove_containers()
+
+
+@pytest.fixture
+def project(store):
+    return Project(store)
+
+
+@pytest.fixture(params=["store", "unprivileged_store"])
+def anyones_project(request):
+    return Project(request.getfixturevalue(request.param))

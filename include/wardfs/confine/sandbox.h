@@ -6,17 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "wardfs/config/config.h"
+
 // Runs a command under bubblewrap, where it sees a session, the system's programs and little else.
 namespace wardfs::confine {
 
 // A host path that appears at the same place inside.
-struct Share {
-  std::filesystem::path path;
-  bool writable = false;
-};
-
-// Reads "PATH", "PATH:ro" or "PATH:rw". PATH may be relative or start with "~/". Throws if it does not exist.
-Share parse_share(std::string_view text);
+using config::Share;
 
 enum class Network : uint8_t { none, host };
 

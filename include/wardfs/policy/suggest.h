@@ -7,6 +7,9 @@
 
 namespace wardfs::policy {
 
+// A pattern that matches just this absolute path, quoted for a policy file.
+std::string quoted_pattern(std::string_view path);
+
 enum class Use : uint8_t { read, changed, refused };
 
 // Drafts a policy from what a log shows. Under the draft the same work succeeds, what it did not change is

@@ -19,8 +19,8 @@ Outcome import_path(const Job& job, const std::filesystem::path& source, std::st
 // The stream is one file if `to` can name one, and otherwise an archive.
 Outcome import_stream(const Job& job, int input, std::string_view to, Unpack unpack);
 
-// For each Python environment at the top of the tree that has lost its interpreter: the pattern for
-// `symlinks.allow_targets` that would let it in.
+// The Python environments at the top of the tree that lack their interpreter. Each `detail` is how the path
+// of that starts, as "/usr/bin/python".
 std::vector<Omission> environments_without_python(const tree::Tree& tree);
 
 }  // namespace wardfs::transfer

@@ -51,6 +51,10 @@ struct Problem {
   std::string problem;
 };
 
+// The companion session that holds the home directory of a session's runs. It is removed with the session.
+inline std::string home_of(std::string_view session) { return std::string(session) + "+home"; }
+inline bool is_home(std::string_view name) { return name.ends_with(home_of("")); }
+
 // Throws EINVAL unless `name` is fit for a session or a tag, which `what` says.
 void check_name(std::string_view name, std::string_view what);
 

@@ -39,6 +39,7 @@ class Store:
         reports = f"log_path={folder}/sanitizer:handle_sigbus=0"
         self.env = {
             "HOME": folder,
+            "XDG_RUNTIME_DIR": folder,
             "WARDFS_STORE": self.path,
             "WARDFS_KEY_FILE": self.key_file,
             "WARDFS_CONFIG": folder / "config.yaml",

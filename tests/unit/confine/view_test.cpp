@@ -167,25 +167,4 @@ TEST_P(Confined, TheNetworkIsTheHostsOnlyOnRequest) {
   EXPECT_EQ(shell("readlink /proc/self/ns/net").out, hosts);
 }
 
-TEST(ParseShare, ReadsTheModeTheTildeAndRelativePaths) {
-  EXPECT_FALSE(parse_share("/usr").writable);
-  EXPECT_FALSE(parse_share("/usr:ro").writable);
-  EXPECT_TRUE(parse_share("/usr:RW").writable);
-  EXPECT_EQ(parse_share("/usr:rw").path, "/usr");
-  EXPECT_TRUE(equivalent(parse_share(".").path, std::filesystem::current_path()));
-  const test::TemporaryDirectory home;
-  EXPECT_EXIT(
-      {
-        setenv("HOME", home.path().c_str(), 1);
-        _exit(parse_share("~/.:rw").path == home.path() / "." ? 0 : 1);
-      },
-      testing::ExitedWithCode(0), "");
-}
-
-TEST(ParseShare, NamesWhatIsWrong) {
-  using testing::ThrowsMessage;
-  EXPECT_THAT([] { parse_share(":rw"); }, ThrowsMessage<Error>(HasSubstr("names no path")));
-  EXPECT_THAT([] { parse_share("/usr:/mnt"); }, ThrowsMessage<Error>(HasSubstr("write PATH or PATH:rw")));
-}
-
 }  // namespace wardfs::confine

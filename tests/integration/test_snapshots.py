@@ -1,0 +1,85 @@
+"""Snapshots, forks and restores, on sessions that are in use."""
+
+import contextlib
+import itertools
+import mmap
+import os
+
+from harness.processes import Worker, sh, wait_until
+from harness.projects import contents
+from harness.store import SESSION
+
+
+def count_upwards(root):
+    """Writes N to "a" and then to "b", each whole."""
+    for number in itertools.count():
+        for name in "ab":
+            with contextlib.suppress(FileNotFoundError):  # A restore took the draft away.
+                (root / "draft").write_text(str(number))
+                (root / "draft").rename(root / name)
+        yield
+
+
+def test_snapshots_are_listed_and_deleted(store, mount):
+    for tag in ("one", "two"):
+        store.run("snapshot", SESSION, tag)
+    store.run("snapshot", SESSION, "one", status=1)
+    store.run("snapshot", SESSION, "one", "--delete")
+    assert [tag["tag"] for tag in store.json("snapshot", SESSION, "--list")] == ["two"]
+    assert "no snapshot" in store.run("restore", f"{SESSION}@one", status=1).stderr
+
+
+def test_a_snapshot_or_fork_of_a_busy_session_is_a_state_that_it_passed_through(store, mount):
+    with Worker(count_upwards(mount)) as worker:
+        for turn in range(5):
+            worker.advance(20)
+            store.run("snapshot", SESSION, f"t{turn}")
+            store.run("fork", SESSION, f"f{turn}")
+    versions = [version for turn in range(5) for version in (f"{SESSION}@t{turn}", f"f{turn}")]
+    pairs = [[int(store.run("cat", version, name).stdout) for name in "ab"] for version in versions]
+    assert all(a - b in (0, 1) for a, b in pairs) and pairs == sorted(pairs) and pairs[0] < pairs[-1]
+
+
+def test_a_snapshot_holds_pages_that_are_only_in_a_mapping(store, mount):
+    (mount / "f").write_text("old")
+    with open(mount / "f", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[:] = b"new"
+        store.run("snapshot", SESSION, "t")
+    assert store.run("cat", f"{SESSION}@t", "f").stdout == "new"
+
+
+def test_a_fork_and_its_source_go_separate_ways(store, mount):
+    (mount / "f").write_text("shared")
+    store.run("fork", SESSION, "fork")
+    (mount / "f").write_text("source")
+    store.run("rm", SESSION, "--force")
+    store.run("gc")
+    assert (store.mount(name="fork") / "f").read_text() == "shared"
+
+
+def test_a_restore_of_a_busy_mount_is_seen_at_once_and_can_be_undone(store, mount):
+    sh("mkdir -p busy tree/d; echo old > tree/d/f; echo old > tree/g; ln -s g tree/l", mount)
+    before = contents(mount / "tree")
+    store.run("snapshot", SESSION, "t")
+    sh("rm -r tree/d; echo newer >> tree/g; chmod 600 tree/g; mkdir tree/e", mount)
+    after = contents(mount / "tree")
+    assert not (mount / "tree/d").exists()
+    old_handle = os.open(mount / "tree/g", os.O_WRONLY)
+    with Worker(count_upwards(mount / "busy")) as worker:
+        worker.advance(20)
+        undo = store.json("restore", f"{SESSION}@t")["undo"]
+        os.write(old_handle, b"stale")
+        os.close(old_handle)
+        assert contents(mount / "tree") == before
+        worker.advance(20)
+    store.run("restore", f"{SESSION}@{undo}")
+    assert contents(mount / "tree") == after
+
+
+def test_a_restore_is_seen_at_once_inside_a_running_container(store, mount, docker):
+    sh("echo old > f; echo back > gone", mount)
+    store.run("snapshot", SESSION, "t")
+    container = docker.start(mount, "echo newer > f; rm gone; cat f; test ! -e gone; touch extra; sleep 600")
+    wait_until((mount / "extra").exists, "the container has made its changes")
+    store.run("restore", f"{SESSION}@t")
+    assert docker.command("exec", container, "sh", "-c", "ls; cat f gone").stdout == "f\ngone\nold\nback\n"
