@@ -101,8 +101,6 @@ Json end_run(Client& client, const Json& begun, std::optional<int> status) {
 
 int run_command(Client& client, Request& request) {
   confine::Sandbox sandbox = sandbox_for(request, client.locations());
-  const Fd report_file =
-      request.has("report") ? Fd::open(request.get("report"), O_WRONLY | O_CREAT, 0666) : Fd();
   const std::vector<std::string> command = std::exchange(request.arguments["command"], {});
   request.arguments.erase("env");
   request.set("program", command.front());
@@ -117,7 +115,11 @@ int run_command(Client& client, Request& request) {
   }
   place_session(sandbox, request, begun);
   int status = 0;
+  Fd report_file;
   try {
+    // After the import, in case it lies in the source; and before the command, whose work a typo must not
+    // waste.
+    if (request.has("report")) report_file = Fd::open(request.get("report"), O_WRONLY | O_CREAT, 0666);
     status = confine::run(sandbox, command);
   } catch (const std::exception&) {
     end_run(client, begun, {});

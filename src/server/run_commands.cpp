@@ -202,7 +202,8 @@ Json end_run(Services& services, Invocation& invocation) {
   Json result = {
       {"session", run.session}, {"dry_run", run.tag.empty()}, {"snapshot", {}}, {"changes", Json::array()}};
   const auto compare = [&](const tree::Tree& before, const tree::Tree& after) {
-    result["changes"] = json_of(transfer::changes_between(before, after, transfer::Kinship::same_session));
+    result["changes"] =
+        describe_changes(transfer::changes_between(before, after, transfer::Kinship::same_session));
   };
   unmount_run(services, invocation.caller, run, [&](const tree::Tree& original, const tree::Tree& after) {
     start ? compare(std::exchange(start, {})->tree(), after) : compare(original, after);

@@ -86,7 +86,7 @@ Json diff_versions(Services& services, Invocation& invocation) {
   const std::vector<transfer::Change> changes = transfer::changes_between(
       before, after, older == newer ? transfer::Kinship::same_session : transfer::Kinship::unrelated,
       transfer::Selection(request.all("path")));
-  if (!request.has("patch")) return {{"name", newer->name()}, {"changes", json_of(changes)}};
+  if (!request.has("patch")) return {{"name", newer->name()}, {"changes", describe_changes(changes)}};
   const bool is_terminal = isatty(invocation.standard_output.get()) != 0;
   const auto print = [&](std::string_view lines) {
     invocation.output(is_terminal ? for_terminal(lines) : lines);
@@ -147,7 +147,7 @@ Json refresh_session(Services& services, Invocation& invocation, workspace::Work
                                     invocation.request.get("from")));
 }
 
-Json json_of(const std::vector<transfer::Change>& changes) {
+Json describe_changes(const std::vector<transfer::Change>& changes) {
   Json list = Json::array();
   for (const transfer::Change& change : changes) {
     const tree::Inode& inode = (change.after ? change.after : change.before)->inode;

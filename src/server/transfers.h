@@ -10,7 +10,7 @@ namespace wardfs::server {
 // The store, its key and configuration, and every mount of it.
 std::vector<std::filesystem::path> own_places(const Services& services);
 
-Json json_of(const std::vector<transfer::Change>& changes);
+Json describe_changes(const std::vector<transfer::Change>& changes);
 
 // The line of a policy that lets symlinks to these patterns through. They are quoted for YAML.
 std::string allow_targets_line(const std::vector<std::string>& quoted);

@@ -92,7 +92,7 @@ class Refresher {
     std::vector<std::string> gone;
     tree::walk(mirror_, tree::InodeId::root, [&](const tree::Visit& at) {
       try {
-        if (is_in_git(at.path)) return false;
+        if (is_in_git(at.path) && at.file.inode.is_directory()) return false;
         const std::optional<struct stat> found = host.status(at.path);
         if (!found || ((found->st_mode ^ at.file.inode.mode) & S_IFMT) != 0) gone.push_back(at.path);
         return true;

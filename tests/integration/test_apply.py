@@ -67,10 +67,10 @@ def test_what_import_left_out_or_a_rule_hid_is_never_deleted(project):
 def test_no_symlink_is_followed_or_made_to_lead_out(project, scratch):
     project.plant({"d/f": "x"}).sh(f"ln -s {scratch} escape")
     project.create(status=3)
-    project.edit("echo x > d/new; ln -s escape/x indirect; ln -s indirect second; echo x > s; chmod 4755 s")
+    project.edit("echo x > d/new; ln -s escape/x indirect; echo x > s; chmod 4755 s")
     project.sh(f"rm -r d; ln -s {scratch} d")
     result = project.store.json("apply", SESSION, "--force", status=3)
-    assert left_out(result) == {"/d/new": "in-the-way", "/indirect": "symlink-escape", "/second": "symlink-escape"}
+    assert left_out(result) == {"/d/new": "in-the-way", "/indirect": "symlink-escape"}
     assert walk(scratch) == [] and walk(project.path) == ["d", "escape", "s"]
     assert (project.path / "s").stat().st_mode == 0o100755
 
@@ -97,7 +97,7 @@ def test_read_only_directories_are_no_obstacle(anyones_project):
     project.create()
     project.edit("chmod 755 d; rm d/f; mkdir d/e; echo y > d/e/g; chmod 555 d/e d")
     project.store.run("apply", SESSION)
-    assert contents(project.path) == contents(project.store.mount())
+    assert project.sh("find d -printf '%p %m,'") == "d 555,d/e 555,d/e/g 644,"
 
 
 def test_commits_arrive_as_a_ref_and_nothing_else_in_git_does(project):

@@ -50,7 +50,7 @@ class Project:
     def edit(self, script):
         """Runs a script in the session, unconfined."""
         with self.mounted() as root:
-            return sh(script, root, user=self.store.user, env={"HOME": self.store.folder})
+            return sh(f"cd {root}\n{script}", "/", user=self.store.user, env={"HOME": self.store.folder})
 
     def refresh(self):
         """Imports again, and returns what was said."""
