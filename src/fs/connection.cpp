@@ -37,7 +37,10 @@ Connection::Connection(Channel channel, std::shared_ptr<workspace::Workspace> wo
   mount_->loop.emplace(device, mount_->slots, RequestLoop::Hooks{handle, std::move(gone)});
 }
 
-Connection::~Connection() = default;
+Connection::~Connection() {
+  mount_->closing = true;
+  while (mount_->waiting_writes > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
 
 std::weak_ptr<workspace::Kernel> Connection::kernel() const { return mount_->caches; }
 

@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "request.h"
 
 namespace wardfs::fs {
@@ -108,7 +110,10 @@ void on_write(fuse_req_t raw, fuse_ino_t inode, const char* data, size_t size, o
                     // The kernel dropped these pages before it sent the write, but a reader may have fetched
                     // them again since.
                     if (written.shared && (file->fh & kDirectWriter) != 0) {
-                      request.mount.caches->invalidate_range(id_of(inode), write.offset, size);
+                      Mount& mount = request.mount;
+                      ++mount.waiting_writes;
+                      const absl::Cleanup waited = [&] { --mount.waiting_writes; };
+                      if (!mount.closing) mount.caches->invalidate_range(id_of(inode), write.offset, size);
                     }
                     fuse_reply_write(raw, written.bytes);
                   });

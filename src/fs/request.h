@@ -22,6 +22,9 @@ struct Mount {
   std::shared_ptr<fuse_session> session;
   std::shared_ptr<KernelCaches> caches;
   std::atomic<int> direct_writers = 0;
+  // A write that waits on the kernel needs the loop to go on, so the loop ends only when none does.
+  std::atomic<int> waiting_writes = 0;
+  std::atomic<bool> closing = false;
   std::optional<RequestLoop> loop;
 };
 

@@ -70,9 +70,10 @@ class RocksDraft : public Packs::Draft {
   void start_table() {
     pack_ |= kTablePack;
     rocksdb::ColumnFamilyHandle* family = database_->handle(Family::data);
-    table_ =
-        std::make_unique<rocksdb::SstFileWriter>(rocksdb::EnvOptions(), database_->rocks().GetOptions(family),
-                                                 family, /*invalidate_page_cache=*/false);
+    rocksdb::EnvOptions options;
+    options.bytes_per_sync = kLargestWalPack;  // The disk works on one part while the next is being sealed.
+    table_ = std::make_unique<rocksdb::SstFileWriter>(options, database_->rocks().GetOptions(family), family,
+                                                      /*invalidate_page_cache=*/false);
     check(table_->Open(table_path()), "start a pack");
   }
   [[nodiscard]] std::string table_path() const { return database_->draft_path(pack_); }
