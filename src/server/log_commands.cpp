@@ -135,15 +135,22 @@ Json show_log(Services& services, Invocation& invocation) {
 Json suggest_policy(Services& services, Invocation& invocation) {
   audit::Summary summary;
   policy::Suggester suggester;
+  // The log does not show the peak, so all that was made is taken to have been there at once.
+  const std::string name = invocation.request.get("name");
+  tree::Usage most = services.sessions.exists(name) ? services.sessions.status(name).usage : tree::Usage{};
   LogReader(services.sessions, invocation.request)
       .read([&](const audit::Record& record, const std::string& /*session*/) {
         if (record.op >= audit::Op::mount) return;
         summary.add(record);
+        if (record.op == audit::Op::write || record.op == audit::Op::copy_file_range)
+          most.bytes += record.bytes;
+        if (record.op == audit::Op::create || record.op == audit::Op::mkdir) ++most.inodes;
         if (record.op == audit::Op::symlink && record.rule == "symlink-escape" &&
             record.target.starts_with('/')) {
           suggester.note_outside_target(record.target);
         }
       });
+  suggester.note_peak(most.bytes, most.inodes);
   for (const auto& [path, tally] : summary.read()) suggester.note(path, policy::Use::read);
   for (const auto& [path, tally] : summary.changed()) suggester.note(path, policy::Use::changed);
   for (const auto& [refusal, tally] : summary.refused()) {
