@@ -21,6 +21,10 @@ constexpr uint64_t kMostClonedBytes = uint64_t{4} << 20U;
 uint64_t chunks_in(uint64_t bytes) { return (bytes + kChunkSize - 1) / kChunkSize; }
 Key chunk_key(InodeId file, uint64_t chunk) { return DataIndex{chunk}.key(file); }
 
+std::string_view without_trailing_zeros(std::string_view bytes) {
+  return bytes.substr(0, bytes.find_last_not_of('\0') + 1);
+}
+
 // The part of a range that lies in its first chunk.
 DataIndex first_part(uint64_t offset, uint64_t size) {
   return {offset / kChunkSize, offset % kChunkSize, std::min(size, kChunkSize - offset % kChunkSize)};
@@ -70,10 +74,42 @@ Extents Tree::pieces(InodeId file, uint64_t offset, uint64_t size) const {
   return found;
 }
 
+// Overwrites that overlap would pile up, and each read would go through them all. So a pile becomes one
+// patch, at a cost that the writes in it have paid for.
+void Tree::flatten_if_piled(InodeId file, uint64_t chunk, store::Need need) {
+  constexpr uint64_t kMostPatches = 128;
+  constexpr uint64_t kMostBytes = 3 * kChunkSize;
+  uint64_t patches = 0;
+  uint64_t bytes = 0;
+  const auto is_low = [&] { return patches <= kMostPatches && bytes <= kMostBytes; };
+  items_->scan(chunk_key(file, chunk), chunk_key(file, chunk + 1),
+               [&](const Key& key, std::string_view /*value*/) {
+                 ++patches;
+                 bytes += DataIndex::from(key.index).size;
+                 return is_low();
+               });
+  if (is_low()) return;
+  std::string whole(kChunkSize, '\0');
+  try {
+    pieces(file, chunk * kChunkSize, kChunkSize).fetch(whole);
+  } catch (const store::Damage&) {
+    return;
+  }
+  items_->erase(chunk_key(file, chunk), chunk_key(file, chunk + 1));
+  const std::string_view data = without_trailing_zeros(whole);
+  if (data.empty()) return;
+  items_->put(DataIndex{chunk, 0, data.size()}.key(file), encode(Patch{journal_->append_data(data, need)}));
+}
+
 void Tree::write(InodeId file, uint64_t offset, std::string_view data, store::Need need) {
+  const uint64_t file_size = inode(file).size;
   while (!data.empty()) {
     const DataIndex part = first_part(offset, data.size());
-    if (part.size == kChunkSize) items_->erase(chunk_key(file, part.chunk), chunk_key(file, part.chunk + 1));
+    if (part.size == kChunkSize) {
+      items_->erase(chunk_key(file, part.chunk), chunk_key(file, part.chunk + 1));
+    } else if (offset < file_size) {
+      flatten_if_piled(file, part.chunk, need);
+    }
     items_->put(part.key(file), encode(Patch{journal_->append_data(data.substr(0, part.size), need)}));
     data.remove_prefix(part.size);
     offset += part.size;
@@ -95,6 +131,7 @@ void Tree::punch(InodeId file, uint64_t offset, uint64_t size) {
       continue;
     }
     if (!pieces(file, offset, part.size).pieces_.empty()) {
+      flatten_if_piled(file, part.chunk, store::Need::essential);
       items_->put(part.key(file), encode(Patch{journal_->position(), true}));
     }
     offset += part.size;
@@ -172,8 +209,7 @@ Snapshot Tree::store(store::Blobs::Writer& writer) const {
       return chunks.emplace_back(
           encode(Chunk{.size = found.size()}));  // No such blob: it goes on giving EIO.
     }
-    const std::string_view whole(buffer.data(), found.size());
-    const std::string_view data = whole.substr(0, whole.find_last_not_of('\0') + 1);
+    const std::string_view data = without_trailing_zeros({buffer.data(), found.size()});
     if (data.empty()) return std::nullopt;
     return chunks.emplace_back(encode(Chunk{writer.put(data), data.size()}));
   };

@@ -101,7 +101,7 @@ void Items::forget(const Key& key) {
 // What only this layer has leaves no tombstone for later scans to step over. A chunk is the exception during
 // a checkpoint, which may be turning patches into it.
 void Items::erase(const Key& key) {
-  bool beneath = frozen_ && key.kind == Kind::data;
+  bool beneath = frozen_ && key.kind == Kind::data && !DataIndex::from(key.index).is_patch();
   if (!beneath) find_beneath(key, [&](std::string_view /*value*/) { beneath = true; });
   set(key, std::nullopt);
   if (!beneath) forget(key);

@@ -118,6 +118,7 @@ class Tree {
   void count_reach(InodeId directory, uint64_t levels, Sign sign);
   void count_entry(InodeId directory, const Entry& entry, const Inode& inode, Sign sign);
   [[nodiscard]] std::vector<uint64_t> climbs(InodeId id, const Inode& inode) const;
+  void flatten_if_piled(InodeId file, uint64_t chunk, store::Need need);
   [[nodiscard]] Extents pieces(InodeId file, uint64_t offset, uint64_t size) const;
 
   std::unique_ptr<Items> items_;

@@ -66,6 +66,27 @@ TEST_F(Contents, MatchPlainStringsThroughCheckpointsRollbacksReplaysAndCollectio
   EXPECT_EQ(problems(), std::vector<std::string>{});
 }
 
+TEST_F(Contents, OverlappingOverwritesDoNotPileUp) {
+  std::string model(kChunkSize, 'x');
+  write(a, 0, model);
+  for (int step = 0; step < 2000; ++step) {
+    const uint64_t offset = dice.below(kChunkSize - 5000);
+    const std::string data(1 + dice.below(5000), static_cast<char>(dice.below(3)));
+    write(a, offset, data);
+    model.replace(offset, data.size(), data);
+    commit();
+    if (step == 500) freeze();
+    if (step == 1000) rebase();
+  }
+  EXPECT_TRUE(read(*tree, a) == model);
+  // Destroying the file erases each of its items.
+  std::string redo;
+  Encoder out(redo);
+  tree->destroy(a);
+  tree->redo(out);
+  EXPECT_LT(redo.size(), 2000);
+}
+
 TEST_F(Contents, AWriteJustAfterAPunchLiesOverIt) {
   write(a, 0, "abcdef");
   tree->punch(a, 2, 2);
