@@ -10,9 +10,12 @@ using RuleCursor = policy::PathRules::Cursor;
 
 namespace {
 
-// No pattern spells out the name "/", so it stands for any ordinary one.
+// No pattern spells out the name "/", so it stands for any ordinary one. A `*` singles out a depth
+// instead of a name.
 bool singles_out(const policy::PathRules& rules, const RuleCursor& directory, std::string_view name) {
-  return !rules.enter(directory, name).restricts_no_more_than(rules.enter(directory, "/"));
+  const RuleCursor here = rules.enter(directory, name);
+  return !here.restricts_no_more_than(rules.enter(directory, "/")) ||
+         !here.restricts_no_more_than(rules.enter(here, "/"));
 }
 
 }  // namespace

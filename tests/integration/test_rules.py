@@ -220,3 +220,12 @@ def test_a_hidden_rule_hides_what_git_ignores(store, mount, scratch):
         store.set_policy(rule("hidden", *patterns))
         visible = [path for path in paths if path not in ignored]
         assert walk(mount) == [path for path in paths if (mount / path).exists()] == visible, patterns
+
+
+def test_a_symlink_cannot_stand_in_for_a_wildcard_component(store):
+    mount = store.mount(policy=rule("read-only", "/src/*/secret", "/lib/**/secret"))
+    sh("mkdir -p src/a lib/a own; echo forged > own/secret; ln -s ../own own/link", mount)
+    assert outcome(os.symlink, "../own", mount / "src/b") == "EACCES"
+    assert outcome(os.rename, mount / "own/link", mount / "src/b") == "EACCES"
+    assert outcome(os.symlink, "../../own", mount / "src/a/b") == "ok"
+    assert outcome(os.symlink, "../../own", mount / "lib/a/b") == "ok"
