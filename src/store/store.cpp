@@ -30,8 +30,13 @@ std::set<uint64_t> Store::unsettled_ids() const {
 
 void Store::remove_journal(uint64_t id) { Journal::remove(directory_ / "journal", id); }
 
+// Never the path of a removed database, which a reader may still have open.
 std::filesystem::path Store::scratch_path(uint64_t id) const {
-  return directory_ / "scratch" / fmt::format("{:016x}", id);
+  const std::string prefix = fmt::format("{:016x}", id);
+  for (const auto& entry : std::filesystem::directory_iterator(directory_ / "scratch")) {
+    if (entry.path().filename().native().starts_with(prefix)) return entry.path();
+  }
+  return directory_ / "scratch" / fmt::format("{}-{:016x}", prefix, random_number());
 }
 
 std::shared_ptr<Blobs> Store::scratch_blobs(uint64_t id) {

@@ -187,5 +187,14 @@ TEST_F(BlobsTest, ScratchBlobsSeeTheStoreAndLeaveNothingInIt) {
   EXPECT_TRUE(store->unsettled_ids().empty());
 }
 
+TEST_F(BlobsTest, FreshScratchBlobsOpenWhileTheRemovedOnesAreStillHeld) {
+  const std::shared_ptr<Blobs> held = store->scratch_blobs(1);
+  const Ids old = put(*held, {"old"});
+  store->remove_scratch_blobs(1);
+  const Ids fresh = put(*store->scratch_blobs(1), {"fresh"});
+  EXPECT_EQ(store->scratch_blobs(1)->get(fresh[0]), "fresh");
+  EXPECT_FALSE(store->scratch_blobs(1)->lists(old[0]));
+}
+
 }  // namespace
 }  // namespace wardfs::store
