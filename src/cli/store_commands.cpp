@@ -13,9 +13,9 @@ void show_problems(const Json& result) {
     print_line(fmt::format("{}: {}{}{}", found["session"].get<std::string>(), path, path.empty() ? "" : ": ",
                            found["problem"].get<std::string>()));
   }
-  say(result["ok"].get<bool>()
-          ? "the store is sound"
-          : "the store is damaged; delete or replace the files above, or restore a snapshot");
+  say(result["ok"].get<bool>() ? "the store is sound"
+                               : "damage was found; a session's damaged file can be deleted or replaced in "
+                                 "its mount, or restored from a snapshot");
 }
 
 void show_collection(const Json& result) {

@@ -125,7 +125,17 @@ std::vector<Problem> Sessions::check(tree::Depth depth, store::Journal::OnDamage
   };
   for (const std::string& name : names()) {
     try {
-      const std::shared_ptr<Workspace> workspace = open(name, on_damage);
+      std::shared_ptr<Workspace> workspace;
+      try {
+        workspace = open(name);
+      } catch (const Error&) {
+        if (on_damage == store::Journal::OnDamage::refuse) throw;
+        workspace = open(name, on_damage);
+        workspace->note(this_process(), {.op = audit::Op::restore, .detail = "cut a damaged journal"});
+        problems.push_back(
+            {name, "",
+             "its journal has been cut at the damage; the changes and audit records after that are lost"});
+      }
       check_tree(name, workspace->view());
       std::vector<std::pair<std::string, View>> kept;
       std::ignore = workspace->view([&](const Settings& settings) {

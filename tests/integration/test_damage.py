@@ -69,3 +69,18 @@ def test_a_head_kept_elsewhere_exposes_a_rolled_back_store(store, mount, scratch
     assert store.json("log", "s", "--verify", "--head", late_head, status=1)["problems"]
     sh("mkdir other-{1..50}", store.mount())  # A longer log with another history does not pass either.
     assert store.json("log", "s", "--verify", "--head", late_head, status=1)["problems"]
+
+
+def test_repairing_a_journal_says_what_it_cost_and_is_logged(store, mount):
+    for number in range(100):
+        (mount / f"d{number}").mkdir()
+    # This syncs the journal and marks how far it reaches, so that damage cannot pass for a torn end.
+    store.set_policy({"quota": {"inodes": 1000}})
+    store.kill_everything()
+    with open(max((store.path / "journal").iterdir()), "r+b") as journal:
+        journal.seek(9000)
+        journal.write(bytes(16))
+    assert "--repair" in store.run("check", status=1).stdout
+    assert "lost" in store.run("check", "--repair", status=1).stdout
+    assert len(store.log("--op", "restore")) == 1
+    assert 0 < len(os.listdir(store.mount())) < 100
