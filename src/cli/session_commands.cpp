@@ -62,6 +62,8 @@ void show_status(const Json& status) {
 
 void show_dry_run(const Json& result) {
   if (!result["dry_run"].get<bool>()) return;
+  if (!result.contains("changes"))
+    return say("the dry run is dropped, and its changes could not be listed; see the store's server.log");
   say(result["changes"].empty() ? "the dry run would have changed nothing"
                                 : "the dry run is dropped; it would have made these changes:");
   for (const Json& change : result["changes"])

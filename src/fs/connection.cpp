@@ -39,7 +39,9 @@ Connection::Connection(Channel channel, std::shared_ptr<workspace::Workspace> wo
 
 Connection::~Connection() {
   mount_->closing = true;
-  while (mount_->waiting_writes > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  // A notification may be waiting for a request's answer, and keeps the connection open while it does.
+  while (mount_->waiting_writes > 0 || mount_->caches.use_count() > 1)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 std::weak_ptr<workspace::Kernel> Connection::kernel() const { return mount_->caches; }

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -15,14 +16,20 @@ using workspace::InodeId;
 // A notification can wait, unkillably, for a lock that a request holds. If the server were killed then, that
 // thread would keep it from ever dying, and so the request from ever being answered. So notifications are
 // sent by a short-lived process that shares the server's memory. `work` may only make system calls.
-void in_own_process(absl::FunctionRef<void()> work) {
+void in_own_process(fuse_session* session, absl::FunctionRef<void()> work) {
+  // If it outlives the server, it must not keep the store locked, nor its socket or other mounts open.
+  auto alone = [&, device = static_cast<unsigned>(fuse_session_fd(session))] {
+    close_range(0, device - 1, 0);
+    close_range(device + 1, ~0U, 0);
+    work();
+  };
   constexpr size_t kStackBytes = size_t{256} << 10U;
   const auto stack = std::make_unique_for_overwrite<char[]>(kStackBytes);  // NOLINT(modernize-avoid-c-arrays)
   const auto run = [](void* erased) {
-    (*static_cast<absl::FunctionRef<void()>*>(erased))();
+    (*static_cast<decltype(alone)*>(erased))();
     return 0;
   };
-  const pid_t child = must(clone(run, stack.get() + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &work),
+  const pid_t child = must(clone(run, stack.get() + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &alone),
                            "notify the kernel");
   waitpid(child, nullptr, 0);
 }
@@ -31,7 +38,7 @@ void in_own_process(absl::FunctionRef<void()> work) {
 
 // ENOENT only means that the kernel had nothing cached.
 void KernelCaches::invalidate(const std::vector<workspace::Stale>& stale) {
-  in_own_process([&] {
+  in_own_process(session_.get(), [&] {
     for (const auto& [inode, name] : stale) {
       if (name.empty()) {
         fuse_lowlevel_notify_inval_inode(session_.get(), number(inode), 0, 0);
@@ -43,7 +50,7 @@ void KernelCaches::invalidate(const std::vector<workspace::Stale>& stale) {
 }
 
 void KernelCaches::invalidate_range(InodeId id, uint64_t offset, uint64_t size) {
-  in_own_process([&] {
+  in_own_process(session_.get(), [&] {
     fuse_lowlevel_notify_inval_inode(session_.get(), number(id), static_cast<off_t>(offset),
                                      static_cast<off_t>(size));
   });

@@ -4,6 +4,7 @@
 
 #include "wardfs/base/path.h"
 #include "wardfs/base/server_log.h"
+#include "wardfs/fs/abandoned.h"
 
 namespace wardfs::server {
 namespace {
@@ -20,6 +21,29 @@ std::vector<std::string> still_mounted(const std::string& session, const std::ve
       live.push_back(entry.point);
   }
   return live;
+}
+
+// One whose directory was moved, or that someone bound by hand, is not on record, and outlasts its
+// connection.
+void clear_dead_mount(const stdfs::path& point) {
+  for (const fs::MountEntry& entry : fs::mount_table()) {
+    if (entry.point == point && fs::is_dead(point)) fs::detach(point);
+  }
+}
+
+// Under the server's own umask, the root's owner could not get through the parents.
+void make_point(const stdfs::path& point) {
+  constexpr auto kPassable = static_cast<stdfs::perms>(0755);
+  stdfs::path step;
+  for (const stdfs::path& component : point) {
+    step /= component;
+    std::error_code failure;
+    if (stdfs::create_directory(step, failure) && step != point) stdfs::permissions(step, kPassable);
+    if (failure) {
+      throw Error(failure.value(), "cannot make the mount point {}: {}: {}", point.native(), step.native(),
+                  failure.message());
+    }
+  }
 }
 
 void apply_options(const Caller& caller, workspace::Workspace& workspace, const MountOptions& options) {
@@ -97,9 +121,8 @@ void Mounts::recover(Record record) {
     mounted->workspace->tell_kernel();
     return;
   }
-  for (const std::string& point : still_mounted(mounted->record.session, mounted->record.points)) {
-    if (fs::is_dead(point)) fs::detach(point);
-  }
+  for (const std::string& point : still_mounted(mounted->record.session, mounted->record.points))
+    fs::clear_if_abandoned(point);
   if (sessions_->exists(mounted->record.session) && !find(mounted->record.session)) {
     mounted->workspace = sessions_->open(mounted->record.session);
   }
@@ -138,10 +161,7 @@ stdfs::path Mounts::prepare_point(const std::string& name, const stdfs::path& po
           name, point.native(), entry.session, entry.point);
     }
   }
-  std::error_code failure;
-  stdfs::create_directories(point, failure);
-  if (failure)
-    throw Error(failure.value(), "cannot make the mount point {}: {}", point.native(), failure.message());
+  make_point(point);
   if (!stdfs::is_empty(point)) {
     throw Error(ENOTEMPTY,
                 "cannot mount at {}, which is not empty; pick an empty directory, and bring files in with "
@@ -154,6 +174,7 @@ stdfs::path Mounts::prepare_point(const std::string& name, const stdfs::path& po
 void Mounts::mount(const Caller& caller, const std::string& name, const stdfs::path& point,
                    const MountOptions& options) {
   workspace::check_name(name, "session");
+  clear_dead_mount(stdfs::weakly_canonical(point.parent_path()) / point.filename());
   const std::string real_point = stdfs::weakly_canonical(point);
   const Turn session_turn(*this, name);
   const Turn point_turn(*this, real_point);
@@ -202,6 +223,8 @@ void Mounts::mount_again(const Caller& caller, Mounted& mounted, const std::stri
                          const MountOptions& options) {
   Record record = mounted.record;
   record.points = still_mounted(record.session, record.points);
+  if (record.points.empty())
+    throw Error(EAGAIN, "the session '{}' has just been unmounted; try again", record.session);
   if (options.read_only != record.read_only ||
       options.dry_run != mounted.workspace->status().settings.dry_run.has_value()) {
     throw Error(EBUSY,
@@ -253,8 +276,10 @@ void Mounts::finish(const Caller& caller, Mounted& mounted, const DryRunReport& 
   const std::shared_ptr<workspace::Workspace> workspace = mounted.workspace;
   if (mounted.connection) {
     workspace->flush_mappings(workspace::Workspace::Flush::all_open);
-    workspace->set_mounting({});
+    // Requests are still being served, so a read-only mount must stay so.
+    workspace->set_mounting({.read_only = mounted.record.read_only});
     mounted.connection.reset();
+    workspace->set_mounting({});
     const std::lock_guard lock(mutex_);
     mounted_.erase(mounted.record.session);
     if (mounted_.empty()) on_idle_();
@@ -263,9 +288,12 @@ void Mounts::finish(const Caller& caller, Mounted& mounted, const DryRunReport& 
   if (workspace) {
     workspace->disconnect(caller, {.op = Op::unmount});
     if (const auto original = workspace->status().settings.dry_run) {
-      if (report)
-        report(workspace->view([&](const auto& /*settings*/) { return original->tree; }).tree(),
-               workspace->view().tree());
+      // If the dry run went on, it would swallow whatever is imported next.
+      attempt("list the changes of a dry run", [&] {
+        if (report)
+          report(workspace->view([&](const auto& /*settings*/) { return original->tree; }).tree(),
+                 workspace->view().tree());
+      });
       workspace->end_dry_run();
     }
     // With no room for a checkpoint, the journal keeps it all just as well.

@@ -22,8 +22,11 @@ Json collect_garbage(Services& services, Invocation& /*invocation*/) {
 }
 
 Json stop_server(Services& services, Invocation& invocation) {
-  for (const auto& [name, points] : services.mounts.points())
+  for (const auto& [name, points] : services.mounts.points()) {
+    const bool dry_run = services.sessions.status(name).settings.dry_run.has_value();
     services.mounts.unmount(invocation.caller, name);
+    if (dry_run) invocation.notice(fmt::format("the dry run of '{}' is dropped", name));
+  }
   services.end(Ending::stop);
   return {};
 }

@@ -1,6 +1,7 @@
 """The server dies, and the workload does not notice."""
 
 import contextlib
+import ctypes
 import itertools
 import mmap
 import os
@@ -8,6 +9,7 @@ import random
 import re
 import signal
 import time
+from pathlib import Path
 
 from harness import KIB
 from harness.calls import append, forget_pages, mounts_under, opened, outcome
@@ -144,3 +146,17 @@ def test_a_server_that_keeps_crashing_is_given_up_on_and_no_caller_hangs(store, 
 
     assert (store.mount() / "lines").read_bytes().startswith(b"".join(map(line, range(lines.steps))))
     append(mount / "lines", b"works again")
+
+
+def test_the_next_command_clears_a_mount_that_is_held_open_with_no_server(store, mount):
+    """So does a notification to the kernel, if it is waiting for the server when that is killed."""
+    pid = store.server_pid()
+    fds = Path(f"/proc/{pid}/fd")
+    device = next(int(fd.name) for fd in fds.iterdir() if os.path.realpath(fd) == "/dev/fuse")
+    server = os.pidfd_open(pid)
+    pidfd_getfd = 438
+    held = ctypes.CDLL(None).syscall(pidfd_getfd, server, device, 0)
+    os.close(server)
+    with open(held, "rb"):
+        store.kill_everything()
+        assert os.listdir(store.mount()) == []
