@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include <fstream>
 
@@ -35,7 +36,12 @@ std::string sha256(const std::string& text) {
 
 // Opens a file of JSON records to add to, and has the request start after each session's last record in it.
 Fd resume(const std::string& path, Request& request) {
-  Fd file = Fd::open(path, O_WRONLY | O_CREAT | O_APPEND);
+  if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path))
+    throw Error(EINVAL, "{} is not a regular file; to write to a pipe, use --json, and --after to resume",
+                path);
+  Fd file = Fd::open(path, O_RDWR | O_CREAT | O_APPEND);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+    throw Error(EBUSY, "another `wardfs log` is adding to {}; end it, or give another file", path);
   std::map<std::string, std::pair<std::string, std::string>> last;
   off_t whole_lines = 0;
   std::ifstream lines(path);
@@ -73,8 +79,9 @@ int show_log(Client& client, Request& request) {
     throw UsageError(EINVAL, "give either a session's name or --all");
   if (request.has("head") && !(request.has("verify") && request.has("name")))
     throw UsageError(EINVAL, "--head goes with a name and --verify");
-  if (request.has("follow") && (request.has("summary") || request.has("verify"))) {
-    throw UsageError(EINVAL, "--follow goes with neither --summary nor --verify");
+  for (const char* stream : {"follow", "append-to"}) {
+    if (request.has(stream) && (request.has("summary") || request.has("verify")))
+      throw UsageError(EINVAL, "--{} goes with neither --summary nor --verify", stream);
   }
   if (!request.has("append-to")) return report(request, client.call(request), show_verdict);
   const Fd file = resume(request.get("append-to"), request);

@@ -1,8 +1,24 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "command.h"
 #include "output.h"
 
+namespace {
+
+// Otherwise the next file or socket to be opened would become one. Printing a result still fails.
+void fill_closed_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0)
+      std::ignore = open("/dev/null", stream == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+}  // namespace
+
 int main(int count, char** words) {
   namespace cli = wardfs::cli;
+  fill_closed_standard_streams();
   try {
     cli::CommandLine line;
     cli::add_run_commands(line);

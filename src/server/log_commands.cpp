@@ -36,6 +36,8 @@ class LogReader {
         name_(request.get("name")),
         labels_(labels_of(request)),
         filter_(filter_of(request)) {
+    // To the sessions, no name means every log.
+    if (request.has("name")) workspace::check_name(name_, "session");
     for (const std::string& place : request.all("resume")) {
       Decoder in(place);
       auto& [seq, time] = resumed_[in.next<std::string>()];

@@ -24,6 +24,9 @@ Json describe(const Tag& tag) {
 Json snapshot_session(Services& services, Invocation& invocation) {
   const Request& request = invocation.request;
   const Version version = parse_version(request.get("name"));
+  if (request.has("tag") && !version.tag.empty())
+    throw Error(EINVAL, "give the snapshot's name once: as NAME@TAG, or as NAME TAG");
+  if (request.has("list") && request.has("delete")) throw Error(EINVAL, "give either --list or --delete");
   const std::string tag = request.has("tag") ? request.get("tag") : version.tag;
   const auto workspace = services.sessions.open(version.session);
   if (request.has("list")) {

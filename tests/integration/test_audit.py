@@ -7,7 +7,7 @@ import re
 import threading
 
 from harness.calls import append, outcome, write_mapped
-from harness.processes import NOBODY, run, sh
+from harness.processes import NOBODY, run, sh, wait_until
 from harness.store import rule
 from harness.trees import plant
 
@@ -156,3 +156,22 @@ for _ in range(25):
     logged = [record["op"] for record in store.log("--path", "probe") if record["process"] == "python3"]
     assert logged.count("read") == sum("read" in call for call in calls) == 50
     assert logged.count("getattr") >= sum("stat" in call for call in calls) == 50
+
+
+def test_appending_to_a_file_resumes_with_no_gap_and_no_repeat(store, mount, scratch):
+    file = scratch / "log.json"
+    store.run("log", "s", "--append-to", file)
+    (mount / "d").mkdir()
+    store.unmount()
+    append(file, b'{"seq":9')
+    store.run("log", "s", "--append-to", file)
+    assert [json.loads(line) for line in file.read_text().splitlines()] == store.log()
+
+
+def test_a_file_of_records_gets_nothing_else_and_one_writer(store, mount, scratch):
+    file = scratch / "log.json"
+    store.run("log", "s", "--append-to", file, "--summary", status=2)
+    assert "regular" in store.run("log", "s", "--append-to", "/dev/stdout", status=1).stderr
+    with store.running("log", "s", "--follow", "--append-to", file):
+        wait_until(lambda: file.exists() and file.stat().st_size, "the first writer has begun")
+        assert "another" in store.run("log", "s", "--append-to", file, status=1).stderr

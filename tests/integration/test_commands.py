@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import GIB, MIB
-from harness.calls import mounts_under
+from harness.calls import mounts_under, outcome
 from harness.processes import NOBODY, has_ended, run, wait_until
 
 
@@ -113,3 +113,44 @@ def test_wrong_usage_exits_with_2_and_makes_no_store(store, arguments):
     result = store.run(*arguments.split(), status=2)
     assert result.stdout == "" and result.stderr
     assert not store.path.exists()
+
+
+def test_commands_work_with_standard_input_and_error_closed(store, mount):
+    script = '"$0" status s --json <&- 2>&-'
+    assert '"name":"s"' in run("sh", "-c", script, store.binary, env=store.env).stdout
+
+
+@pytest.mark.parametrize("command", [["log"], ["policy", "suggest"]])
+def test_an_empty_name_does_not_mean_every_session(store, mount, command):
+    assert store.run(*command, "", status=1).stdout == ""
+
+
+def test_the_owner_can_reach_a_mount_whose_parents_were_made_for_it(store):
+    point = store.folder / "a" / "b" / "point"
+    store.run("mount", "s", point, "--owner", f"{NOBODY}:{NOBODY}")
+    run("touch", point / "f", user=NOBODY)
+    assert os.listdir(point) == ["f"]
+
+
+def test_mounting_clears_a_dead_mount_that_was_bound_by_hand(store, mount):
+    (mount / "f").touch()
+    (bound := store.folder / "bound").mkdir()
+    run("mount", "--bind", mount, bound)
+    store.unmount()
+    store.run("mount", "s", bound)
+    assert os.listdir(bound) == ["f"]
+
+
+def test_a_read_only_mount_refuses_changes_until_its_last_moment(store):
+    def keep_trying(root, name):
+        while outcome(lambda: os.mkdir(name, dir_fd=root)) == "EROFS":
+            pass
+        os.close(root)
+
+    for _ in range(5):
+        mount = store.mount("--read-only")
+        with ThreadPoolExecutor(2) as pool:
+            for name in "ab":
+                pool.submit(keep_trying, os.open(mount, os.O_PATH), name)
+            store.unmount()
+    assert os.listdir(store.mount()) == []
