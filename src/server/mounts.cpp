@@ -244,6 +244,23 @@ void Mounts::mount_again(const Caller& caller, Mounted& mounted, const std::stri
   mounted.record = std::move(record);
 }
 
+void Mounts::move(const Caller& caller, const std::string& name, const std::string& from,
+                  const std::string& to) {
+  const Turn turn(*this, name);
+  const std::shared_ptr<Mounted> mounted = find(name);
+  if (!mounted || still_mounted(name, {from, to}).size() < 2)
+    throw Error(EINVAL, "the session '{}' is not mounted at both {} and {}", name, from, to);
+  Record record = mounted->record;
+  fs::detach(from);
+  record.points.push_back(to);
+  record.points = still_mounted(name, record.points);
+  save(record);
+  mounted->workspace->set_mounting({mounted->connection->kernel(), record.points, record.read_only});
+  mounted->workspace->note(caller, {.op = Op::mount, .target = to, .detail = "moved"});
+  const std::lock_guard lock(mutex_);
+  mounted->record = std::move(record);
+}
+
 void Mounts::connect(Mounted& mounted, fs::Channel channel) {
   const Record& record = mounted.record;
   mounted.connection = std::make_unique<fs::Connection>(std::move(channel), mounted.workspace,

@@ -48,6 +48,9 @@ class Mounts {
   // Returns once everything is stored, and whoever still holds the mount has lost it. False if it was not
   // mounted.
   bool unmount(const workspace::Caller& caller, const std::string& name, const DryRunReport& report = {});
+  // Takes over a bind that the caller made of one of the session's points, and detaches that point.
+  void move(const workspace::Caller& caller, const std::string& name, const std::string& from,
+            const std::string& to);
   void unmount_all(const workspace::Caller& caller);
 
   // Each mounted session's points.

@@ -32,6 +32,12 @@ Json mount_session(Services& services, Invocation& invocation) {
   return {};
 }
 
+Json move_mount(Services& services, Invocation& invocation) {
+  const Request& request = invocation.request;
+  services.mounts.move(invocation.caller, request.get("name"), request.get("from"), request.get("to"));
+  return {};
+}
+
 Json unmount_session(Services& services, Invocation& invocation) {
   const std::string name = invocation.request.get("name");
   Json result = {{"name", name}, {"dry_run", false}};
@@ -131,6 +137,7 @@ Json set_policy(Services& services, Invocation& invocation) {
 
 void add_session_commands(Commands& commands) {
   commands.insert({{"mount", mount_session},
+                   {"mount moved", move_mount},
                    {"unmount", unmount_session},
                    {"create", create_session},
                    {"ls", list_sessions},
