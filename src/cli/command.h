@@ -61,6 +61,7 @@ class CommandLine {
   Command& add(std::string name, std::string summary, std::string example);
   // Returns the exit status.
   int run(int count, char** words) const;
+  [[nodiscard]] const std::deque<Command>& commands() const { return commands_; }
 
  private:
   std::deque<Command> commands_;

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "deploy_commands.h"
 #include "output.h"
 
 namespace {
@@ -28,6 +28,9 @@ int main(int count, char** words) {
     cli::add_log_commands(line);
     cli::add_policy_commands(line);
     cli::add_store_commands(line);
+    cli::add_doctor_command(line);
+    cli::add_mount_helper_command(line);
+    cli::add_reference_commands(line);
     return line.run(count, words);
   } catch (const cli::UsageError& error) {
     cli::say(std::string(error.what()) + "; see --help");

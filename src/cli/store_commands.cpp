@@ -55,7 +55,11 @@ int reload(Client& client, const Request& request) {
   client.call(request);
   client.disconnect();
   await_readable(old_server.fd(), -1);
-  client.call({"status"});
+  client.connect();
+  if (const std::string& reason = client.hello().failed_reload; !reason.empty())
+    throw Error(EIO, "the reload failed, and the server carries on as it was: {}", reason);
+  if (client.hello().version != server::kVersion)
+    say(fmt::format("the installed wardfs is {}, and this is {}", client.hello().version, server::kVersion));
   return kDone;
 }
 
@@ -71,6 +75,12 @@ void add_store_commands(CommandLine& line) {
   line.add("gc", "Collect garbage now, rather than when it is worthwhile", "wardfs gc")
       .json_flag()
       .forwards(show_collection);
+  line.add("init", "Make the store and its key if they are missing, as any other command would",
+           "wardfs init")
+      .action = [](Client& client, Request& /*request*/) {
+    server::make_store(client.locations());
+    return kDone;
+  };
   line.add("serve", "Run the store's server in the foreground", "wardfs serve")
       .add(Command::Form::hidden_flag, "until-idle", {}, {})
       .add(Command::Form::hidden_flag, "supervised", {}, {})

@@ -61,8 +61,12 @@ Locations locate(const LocationFlags& flags, uid_t user) {
 }
 
 Config load(const Locations& locations) {
+  return parse(read_text(locations), locations.config_file.native());
+}
+
+std::string read_text(const Locations& locations) {
   try {
-    return parse(read_file(locations.config_file, yaml::kMaxBytes), locations.config_file.native());
+    return read_file(locations.config_file, yaml::kMaxBytes);
   } catch (const Error& error) {
     if (error.code() == ENOENT && !locations.config_is_named) return {};
     throw;

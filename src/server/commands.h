@@ -29,9 +29,10 @@ struct Services {
   pid_t supervisor = 0;
   uint64_t restarts = 0;
   std::function<void(Ending)> end;
+  std::string failed_reload;
 
   [[nodiscard]] Hello hello() const {
-    return {std::string(kVersion), getpid(), getppid() == supervisor ? supervisor : 0};
+    return {std::string(kVersion), getpid(), getppid() == supervisor ? supervisor : 0, failed_reload};
   }
 };
 

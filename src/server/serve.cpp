@@ -9,9 +9,12 @@
 #include <csignal>
 
 #include "control.h"
+#include "metrics.h"
+#include "plugin.h"
 #include "signals.h"
 #include "wardfs/base/process.h"
 #include "wardfs/base/server_log.h"
+#include "wardfs/fs/latency.h"
 
 namespace wardfs::server {
 namespace {
@@ -25,22 +28,78 @@ void tune_allocator() {
   mallopt(M_ARENA_MAX, 4);
 }
 
+config::Config configuration_for(const config::Locations& locations, Lifetime lifetime, const Start& start) {
+  config::Config config = config::parse(start.configuration, locations.config_file.native());
+  // The endpoints in root's default file are the service's, whatever store a command may be about.
+  if (lifetime == Lifetime::until_idle && geteuid() == 0 && !locations.config_is_named) {
+    config.metrics_listen.reset();
+    config.docker_socket.reset();
+  }
+  return config;
+}
+
+// What the configuration has the server listen on, besides its control socket.
+class Endpoints {
+ public:
+  Endpoints(Services& services, bool must_open) {
+    const auto open = [&](const std::function<void()>& work) {
+      must_open ? work() : static_cast<void>(attempt("open an endpoint", work));
+    };
+    if (const auto& address = services.config.metrics_listen)
+      open([&] { metrics_ = serve_metrics(services, *address); });
+    if (const auto& socket = services.config.docker_socket) open([&] { plugin_.emplace(services, *socket); });
+  }
+
+ private:
+  std::unique_ptr<HttpServer> metrics_;
+  std::optional<VolumePlugin> plugin_;
+};
+
+// Shows the supervisor that the server runs, and that no mounted session's lock is stuck.
+class Heartbeat {
+ public:
+  Heartbeat(Services& services, Keeper& keeper)
+      : beating_("heartbeat", [this, &services, &keeper] {
+          beating_.within(Chore::Delay(keeper.start.heartbeat_ms));
+          for (const auto& [name, points] : services.mounts.points())
+            std::ignore = services.sessions.status(name);
+          keeper.report_serving();
+        }) {
+    if (keeper.start.heartbeat_ms > 0) beating_.within({});
+  }
+
+ private:
+  Chore beating_;
+};
+
 int serve_store(const config::Locations& locations, Lifetime lifetime, const Fd& signals, Keeper& keeper) {
-  const config::Config config = config::load(locations);
+  const config::Config config = configuration_for(locations, lifetime, keeper.start);
+  if (config.metrics_listen) fs::measure_latencies();
   const Fd wake(must(eventfd(0, EFD_CLOEXEC), "make an event"));
   const auto look_again = [&] { eventfd_write(wake.get(), 1); };
   std::atomic<std::optional<Ending>> ending{};
 
   store::Store store(locations.store, store::Key(keeper.start.key));
-  workspace::Sessions sessions(store, config.retention);
+  workspace::Sessions sessions(store, config.retention,
+                               config.metrics_listen ? workspace::Counting::on : workspace::Counting::off);
   Mounts mounts(store, sessions, keeper, look_again);
-  Services services{
-      locations, config, store, sessions, mounts, getppid(), keeper.start.restarts, [&](Ending how) {
-        ending = how;
-        look_again();
-      }};
-  keeper.report_serving();
+  Services services{locations,
+                    config,
+                    store,
+                    sessions,
+                    mounts,
+                    getppid(),
+                    keeper.start.restarts,
+                    [&](Ending how) {
+                      ending = how;
+                      look_again();
+                    },
+                    keeper.start.failed_reload};
+  std::optional<Heartbeat> heartbeat;
   {
+    const Endpoints endpoints(services, keeper.start.is_trial && lifetime == Lifetime::until_stopped);
+    keeper.report_serving();
+    heartbeat.emplace(services, keeper);
     Control control(services, look_again);
     while (!ending.load()) {
       const bool may_leave = control.idle() && mounts.empty() && lifetime == Lifetime::until_idle;

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <map>
 
+#include "service_manager.h"
 #include "signals.h"
 #include "wardfs/base/codec.h"
 #include "wardfs/base/process.h"
@@ -23,12 +24,28 @@ namespace stdfs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr int kMostFailuresInARow = 5;
+constexpr int kBeatsPerWatchdog = 4;
 
 Fd open_server_log(const stdfs::path& store) {
   constexpr uintmax_t kLargest = uintmax_t{4} << 20U;
   const stdfs::path log = store / "server.log";
   if (stdfs::exists(log) && stdfs::file_size(log) > kLargest) stdfs::rename(log, store / "server.log.old");
   return Fd::open(log, O_WRONLY | O_CREAT | O_APPEND);
+}
+
+// Takes the store's lock, and makes the store if it is new. Empty if another process has the lock.
+Fd take_store(const config::Locations& locations) {
+  make_private_directory(locations.store);
+  Fd lock = Fd::open(locations.store, O_RDONLY | O_DIRECTORY);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) < 0) return {};
+  if (!store::store_exists(locations.store)) {
+    store::create_store(locations.store, locations.key_file);
+    fmt::print(stderr,
+               "wardfs: made the store {}. Its key is in {}: keep a copy, because losing the key loses "
+               "everything in the store.\n",
+               printable(locations.store.native()), printable(locations.key_file.native()));
+  }
+  return lock;
 }
 
 class Supervisor {
@@ -48,7 +65,7 @@ class Supervisor {
 
   int run() {
     for (int failures = 0; failures < kMostFailuresInARow;) {
-      Ending last = run_server(binary_);
+      Ending last = run_server(program_, !has_served_);
       if (!has_served_ && !last.reason.empty()) throw Error(EIO, "{}", last.reason);
       while (last.status == kReload) last = run_installed();
       if (last.status == 0) return 0;
@@ -66,6 +83,11 @@ class Supervisor {
   }
 
  private:
+  // Held as it was, so that a restart gets the same even if the files have been replaced.
+  struct Program {
+    Fd binary;
+    std::string configuration;
+  };
   struct Ending {
     int status = 0;
     bool served = false;
@@ -73,19 +95,26 @@ class Supervisor {
     std::string reason;
   };
 
-  // A binary that cannot serve is not kept, so the restart goes back to the one before.
+  // A program that cannot serve is not kept, so the restart goes back to the one before.
   Ending run_installed() {
     Ending ending{1};
-    attempt("start the installed binary", [&] {
-      Fd installed = Fd::open(installed_, O_PATH);
-      ending = run_server(installed);
-      if (ending.served) binary_ = std::move(installed);
-    });
+    failed_reload_.clear();
+    try {
+      Program installed{Fd::open(installed_, O_PATH), config::read_text(locations_)};
+      ending = run_server(installed, true);
+      if (ending.served) program_ = std::move(installed);
+    } catch (const std::exception& fault) {
+      ending.reason = fault.what();
+    }
+    if (!ending.served) {
+      failed_reload_ = ending.reason.empty()
+                           ? fmt::format("{} ended with status {}", installed_.native(), ending.status)
+                           : ending.reason;
+    }
     return ending;
   }
 
-  // By descriptor, so that a restart gets the same program even if the file has been replaced.
-  Ending run_server(const Fd& binary) {
+  Ending run_server(const Program& program, bool is_trial) {
     std::vector<std::string> arguments = arguments_for(locations_);
     arguments.insert(arguments.begin(), {"wardfs", "serve", "--supervised"});
     if (lifetime_ == Lifetime::until_idle) arguments.emplace_back("--until-idle");
@@ -93,14 +122,15 @@ class Supervisor {
     SocketPair link = make_socket_pair();
     const Clock::time_point started = Clock::now();
     Child server("/proc/self/fd/4", arguments, environ,
-                 {null.get(), null.get(), log_.get(), link.far.get(), binary.get()});
+                 {null.get(), null.get(), log_.get(), link.far.get(), program.binary.get()});
     link.far = {};
-    if (stopping_) server.process().signal(SIGTERM);
     Ending ending;
     try {
       for (const auto& [id, held] : held_)
         send(link.near, Kind::hold, id, std::array{held[0].get(), held[1].get()});
-      send(link.near, Kind::start, encode(Start{std::string(key_.bytes()), restarts_}),
+      send(link.near, Kind::start,
+           encode(Start{std::string(key_.bytes()), restarts_, program.configuration, is_trial, failed_reload_,
+                        heartbeat().count()}),
            std::array{lock_.get(), listener_.get()});
       converse(server, link.near, ending);
     } catch (const Error&) {
@@ -111,33 +141,58 @@ class Supervisor {
     return ending;
   }
 
-  // Until the server has ended. Its end of the socket can outlast it, in a process that it started.
+  // Until the server has ended. Its end of the socket can outlast it, in a process that it started. Signals
+  // wait until it serves, since before that they would kill it.
   void converse(const Child& server, const Fd& link, Ending& ending) {
-    while (true) {
-      const int ready = await_readable({signals_.get(), link.get(), server.fd()});
+    const int timeout_ms = heartbeat().count() > 0 ? static_cast<int>(heartbeat().count()) : -1;
+    for (int missed_beats = 0;;) {
+      const int ready =
+          await_readable({ending.served ? signals_.get() : -1, link.get(), server.fd()}, timeout_ms);
+      if (timeout_ms > 0) manager_.notify("WATCHDOG=1");
       if (ready == server.fd()) return;
       if (ready == signals_.get()) {
-        const int signal = next_signal(signals_);
-        stopping_ = stopping_ || signal != SIGHUP;
-        server.process().signal(signal);
-        continue;
-      }
-      std::optional<Message> message = receive(link, kLargestRequest);
-      if (!message) return;
-      if (message->kind == Kind::failure) {
-        ending.reason = message->body;
-      } else if (message->kind == Kind::done) {
-        ending.served = true;
-        if (!std::exchange(has_served_, true) && lifetime_ == Lifetime::until_idle) {
-          std::ignore = write(STDERR_FILENO, &kServing, 1);
-          dup2(log_.get(), STDERR_FILENO);
-        }
-      } else {
-        held_.erase(message->body);
-        if (message->kind == Kind::hold) held_.emplace(message->body, std::move(message->descriptors));
-        send(link, Kind::done);
+        pass_signal_to(server);
+      } else if (ready == link.get()) {
+        std::optional<Message> message = receive(link, kLargestRequest);
+        if (!message) return;
+        if (message->kind == Kind::done) missed_beats = 0;
+        heed(std::move(*message), server, link, ending);
+      } else if (ending.served && ++missed_beats == kBeatsPerWatchdog) {
+        // systemd would end the supervisor too, and every mount with it.
+        log_error("the server has hung; replacing it");
+        server.process().signal(SIGKILL);
       }
     }
+  }
+
+  [[nodiscard]] std::chrono::milliseconds heartbeat() const {
+    return manager_.watchdog() / kBeatsPerWatchdog;
+  }
+
+  void pass_signal_to(const Child& server) {
+    const int signal = next_signal(signals_);
+    if (signal != SIGHUP && !std::exchange(stopping_, true)) manager_.notify("STOPPING=1");
+    server.process().signal(signal);
+  }
+
+  void heed(Message message, const Child& server, const Fd& link, Ending& ending) {
+    if (message.kind == Kind::failure) {
+      ending.reason = message.body;
+    } else if (message.kind != Kind::done) {
+      held_.erase(message.body);
+      if (message.kind == Kind::hold) held_.emplace(message.body, std::move(message.descriptors));
+      send(link, Kind::done);
+    } else if (!std::exchange(ending.served, true)) {
+      if (stopping_) server.process().signal(SIGTERM);
+      if (!std::exchange(has_served_, true)) announce();
+    }
+  }
+
+  void announce() const {
+    manager_.notify("READY=1");
+    if (lifetime_ != Lifetime::until_idle) return;
+    std::ignore = write(STDERR_FILENO, &kServing, 1);
+    dup2(log_.get(), STDERR_FILENO);
   }
 
   const config::Locations locations_;
@@ -147,8 +202,11 @@ class Supervisor {
   const store::Key key_;
   const Fd log_;
   const Fd listener_;
+  const ServiceManager manager_ =
+      lifetime_ == Lifetime::until_stopped ? ServiceManager::from_environment() : ServiceManager();
   const stdfs::path installed_ = stdfs::read_symlink("/proc/self/exe");
-  Fd binary_ = Fd::open("/proc/self/exe", O_PATH);
+  Program program_{Fd::open("/proc/self/exe", O_PATH), config::read_text(locations_)};
+  std::string failed_reload_;
   std::map<std::string, std::vector<Fd>> held_;
   uint64_t restarts_ = 0;
   bool has_served_ = false;
@@ -163,19 +221,13 @@ std::vector<std::string> arguments_for(const config::Locations& locations) {
   return arguments;
 }
 
+void make_store(const config::Locations& locations) { std::ignore = take_store(locations); }
+
 int supervise(const config::Locations& locations, Lifetime lifetime) {
   std::ignore = config::load(locations);
   Fd signals = become_daemon();
-  make_private_directory(locations.store);
-  Fd lock = Fd::open(locations.store, O_RDONLY | O_DIRECTORY);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) < 0) return kStoreIsTaken;
-  if (!store::store_exists(locations.store)) {
-    store::create_store(locations.store, locations.key_file);
-    fmt::print(stderr,
-               "wardfs: made the store {}. Its key is in {}: keep a copy, because losing the key loses "
-               "everything in the store.\n",
-               printable(locations.store.native()), printable(locations.key_file.native()));
-  }
+  Fd lock = take_store(locations);
+  if (!lock) return kStoreIsTaken;
   return Supervisor(locations, lifetime, std::move(lock), std::move(signals)).run();
 }
 

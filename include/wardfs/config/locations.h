@@ -31,5 +31,7 @@ Locations locate(const LocationFlags& flags, uid_t user = geteuid());
 
 // A missing file gives the defaults, unless it was named.
 Config load(const Locations& locations);
+// The text that `load` parses.
+std::string read_text(const Locations& locations);
 
 }  // namespace wardfs::config

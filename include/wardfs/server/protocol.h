@@ -52,15 +52,24 @@ struct Hello {
   std::string version;
   int32_t server_pid = 0;
   int32_t supervisor_pid = 0;
+  std::string failed_reload;  // As in Start.
 
-  static void fields(auto& self, auto& codec) { codec(self.version, self.server_pid, self.supervisor_pid); }
+  static void fields(auto& self, auto& codec) {
+    codec(self.version, self.server_pid, self.supervisor_pid, self.failed_reload);
+  }
 };
 
 struct Start {
   std::string key;
   uint64_t restarts = 0;
+  std::string configuration;  // The file's text as it was at the start, or at the last reload that worked.
+  bool is_trial = false;      // Somebody waits to hear of a failure, and no mount is lost by one.
+  std::string failed_reload;  // Why the last reload was undone, if it was.
+  int64_t heartbeat_ms = 0;   // How often to send `done` again. Zero for never.
 
-  static void fields(auto& self, auto& codec) { codec(self.key, self.restarts); }
+  static void fields(auto& self, auto& codec) {
+    codec(self.key, self.restarts, self.configuration, self.is_trial, self.failed_reload, self.heartbeat_ms);
+  }
 };
 
 struct Progress {

@@ -20,6 +20,9 @@ inline constexpr char kServing = '\0';
 // The arguments that make another wardfs process use the same store, key and configuration.
 std::vector<std::string> arguments_for(const config::Locations& locations);
 
+// Makes the store and its key, unless the store exists or another process is making it.
+void make_store(const config::Locations& locations);
+
 // `wardfs serve`: makes the store if need be, holds its key, socket and mounts, and keeps a server running.
 int supervise(const config::Locations& locations, Lifetime lifetime);
 
