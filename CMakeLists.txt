@@ -42,6 +42,9 @@ foreach(layer IN LISTS WARDFS_LAYERS)
   endif()
 endforeach()
 
+include(cmake/install.cmake)
+include(cmake/package.cmake)
+
 if(WARDFS_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

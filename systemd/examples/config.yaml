@@ -1,0 +1,17 @@
+# The configuration of wardfs. Every key is optional. `systemctl reload wardfs` applies a change.
+
+# Prometheus metrics at /metrics, and a health check at /health. There is no authentication.
+metrics:
+  listen: "127.0.0.1:9469"
+
+# Docker's volume plugin: `docker volume create -d wardfs NAME`.
+docker:
+  socket: /run/docker/plugins/wardfs.sock
+
+# How long automatic snapshots, and the logs of removed sessions, are kept.
+#retention: 90d
+
+# Defaults for `wardfs run`.
+#run:
+#  share: ["~/.my-agent:rw"]
+#  env: [EDITOR]

@@ -1,0 +1,96 @@
+"""The installed .deb under a real systemd. The tests share one machine."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.machine import Machine, base_system
+from harness.package import pack
+from harness.processes import wait_until
+
+# The first run makes a Debian system.
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.fixture(scope="module")
+def _machine():
+    with tempfile.TemporaryDirectory(prefix="wardfs-test-") as name:
+        package = pack(Path(name))
+        with Machine(base_system(package), Path(name)).running() as machine:
+            shutil.copy(package, machine.root / "wardfs.deb")
+            machine.sh("dpkg --install /wardfs.deb; cp /usr/share/wardfs/srv-* /etc/systemd/system")
+            machine.sh("systemctl enable --now srv-agent.mount srv-review.automount")
+            yield machine
+
+
+@pytest.fixture
+def machine(_machine):
+    yield _machine
+    print(_machine.out("journalctl --lines=60 --unit='wardfs*' --unit='srv-*'"))
+
+
+def status(machine, *name):
+    return json.loads(machine.out(f"wardfs status {' '.join(name)} --json"))
+
+
+def test_the_package_starts_a_service_that_does_the_main_job(machine):
+    assert status(machine)["supervisor_pid"] == int(machine.out("systemctl show --value -p MainPID wardfs"))
+    machine.sh("mkdir /project; echo old > /project/f; wardfs create job --from /project; wardfs mount job /mnt")
+    machine.sh("echo new > /mnt/f; ln -s /etc /mnt/e || wardfs unmount job; wardfs apply job")
+    assert machine.out("cat /project/f") == "new"
+    assert "symlink-escape" in machine.out("wardfs log job --denied")
+    health = r"exec 3<>/dev/tcp/127.0.0.1/9469; printf 'GET /health HTTP/1.0\r\n\r\n' >&3; tail -1 <&3"
+    assert machine.out(f"test -S /run/docker/plugins/wardfs.sock; {health}") == "ok"
+
+
+def test_a_writer_runs_through_a_reload_and_an_upgrade_and_its_data_survives_a_reboot(machine):
+    loop = "exec 3>> numbers; n=0; until test -e stop; do echo $((++n)) >&3; sleep 0.002; done; echo $n > last"
+    machine.sh(f"systemd-run --unit=writer --uid=0 --working-directory=/srv/agent bash -ec '{loop.replace('$', '$$')}'")
+    size = lambda: int(machine.out("cat /srv/agent/numbers | wc -c || true"))
+    for step in ("systemctl reload wardfs", "dpkg --install /wardfs.deb", "touch /srv/agent/stop"):
+        before = size()
+        wait_until(lambda: size() > before, "the writer advances")
+        machine.sh(step)
+    machine.sh(f"test /proc/{status(machine)['server_pid']}/exe -ef /usr/bin/wardfs")
+    last = int(wait_until(lambda: machine.out("cat /srv/agent/last || true"), "the writer has finished"))
+    assert status(machine)["restarts"] == 0
+    machine.sh("echo on demand > /srv/review/f")
+    machine.reboot()
+    assert machine.out("cat /srv/agent/numbers").split() == [str(n) for n in range(1, last + 1)]
+    assert machine.out("cat /srv/review/f") == "on demand"
+    assert machine.out("journalctl --grep='ordering cycle' --quiet || true") == ""
+
+
+def test_an_automount_comes_up_at_each_first_use(machine):
+    for _ in range(2):
+        machine.sh("systemctl stop srv-review.mount")
+        assert machine.out("ls /srv/review > /dev/null; findmnt -nt fuse.wardfs -S review -o TARGET") == "/srv/review"
+        assert status(machine, "review")["mounts"] == ["/srv/review"]
+
+
+def test_nothing_can_be_written_where_a_stopped_unit_was_mounted(machine):
+    machine.sh("systemctl stop srv-agent.mount")
+    assert "not permitted" in machine.sh("touch /srv/agent/plain", status=1).stderr
+    machine.sh("systemctl start srv-agent.mount")
+    assert machine.out("stat -c %u /srv/agent") == "1000"
+
+
+def test_mount_and_fstab_take_the_standard_options_and_start_the_service(machine):
+    machine.sh("systemctl stop wardfs; echo 'quota: {bytes: 1MiB}' > /etc/wardfs/small.yaml; mkdir /a /b")
+    machine.sh("mount -t wardfs by-hand /a -o policy=/etc/wardfs/small.yaml,owner=7:7; systemctl is-active wardfs")
+    assert machine.out("stat -c %u /a") == "7" and status(machine, "by-hand")["quota"]["bytes"] == 1 << 20
+    machine.sh("echo kept > /a/f; umount /a; mount -t fuse.wardfs by-hand /a; grep kept /a/f; umount /a")
+    assert "fsyncdir" in machine.out("wardfs log by-hand --op fsyncdir")
+    machine.sh("echo 'listed /b wardfs defaults,noatime,x-note=1 0 0' >> /etc/fstab; mount -a; mount -a")
+    assert machine.out("findmnt -n -o SOURCE /b") == "listed"
+    machine.reboot()
+    assert machine.out("findmnt -n -o SOURCE /b; systemctl is-active local-fs.target") == "listed\nactive"
+
+
+def test_purging_the_package_stops_the_service_and_keeps_the_store_and_key(machine):
+    machine.sh("wardfs mount last /mnt; echo kept > /mnt/f; dpkg --purge wardfs")
+    assert machine.out("findmnt -t fuse.wardfs || true") == ""
+    assert machine.out("dpkg --install /wardfs.deb > /dev/null; wardfs cat last /f") == "kept"
