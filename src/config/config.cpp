@@ -67,13 +67,6 @@ Share parse_absolute_share(const std::string& text) {
   return share;
 }
 
-std::string checked_group(const std::string& name) {
-  if (printable(name) != name || name.find_first_of(",:") != std::string::npos) {
-    throw Error(EINVAL, "\"{}\" is not the name of one group", printable(name));
-  }
-  return name;
-}
-
 std::string checked_variable(const std::string& text) {
   if (!is_word(text.substr(0, text.find('=')), "_") || text.find('\0') != std::string::npos) {
     throw Error(EINVAL, "\"{}\" is not NAME or NAME=VALUE; write a list such as [EDITOR, LANG]",
@@ -88,10 +81,6 @@ void read_metrics(const Value& section, Config& config) {
 
 void read_docker(const Value& section, Config& config) {
   section.read({{"socket", [&](const Value& value) { config.docker_socket = value.as(parse_socket); }}});
-}
-
-void read_control(const Value& section, Config& config) {
-  section.read({{"group", [&](const Value& value) { config.control_group = value.as(checked_group); }}});
 }
 
 void read_run(const Value& section, Config& config) {
@@ -129,7 +118,6 @@ Config parse(std::string_view yaml, std::string_view origin) {
           {"metrics", [&](const Value& value) { read_metrics(value, config); }},
           {"docker", [&](const Value& value) { read_docker(value, config); }},
           {"retention", [&](const Value& value) { config.retention = read_retention(value); }},
-          {"control", [&](const Value& value) { read_control(value, config); }},
           {"run", [&](const Value& value) { read_run(value, config); }},
       });
   return config;

@@ -19,8 +19,8 @@
 #include "wardfs/base/process.h"
 #include "wardfs/base/socket.h"
 
-// libfuse would run fusermount3 too, but would keep the descriptor to itself and print the reason for a
-// failure where no user sees it.
+// libfuse could mount, but would keep the descriptor to itself and print the reason for a failure where no
+// user sees it.
 namespace wardfs::fs {
 namespace {
 
@@ -34,6 +34,28 @@ void fusermount(std::vector<std::string> arguments, std::string_view what, const
     throw Error(EIO, "cannot {}: {}; `wardfs doctor` may tell why", what,
                 std::string(absl::StripAsciiWhitespace(contents_of(output))));
   }
+}
+
+Fd mount_as_root(const std::string& session, const std::filesystem::path& point) {
+  Fd device = Fd::open("/dev/fuse", O_RDWR);
+  const std::string options =
+      fmt::format("fd={},rootmode={:o},user_id=0,group_id={},default_permissions,allow_other", device.get(),
+                  S_IFDIR, getegid());
+  must(::mount(session.c_str(), point.c_str(), "fuse.wardfs", MS_NODEV | MS_NOSUID, options.c_str()),
+       "mount at {}", point.native());
+  return device;
+}
+
+Fd mount_as_user(const std::string& session, const std::filesystem::path& point) {
+  const std::string options = fmt::format("nodev,nosuid,default_permissions,subtype=wardfs,fsname={}{}",
+                                          session, may_allow_others() ? ",allow_other" : "");
+  SocketPair sockets = make_socket_pair();
+  fusermount({"-o", options, "--", point}, "mount at " + point.native(), std::exchange(sockets.far, {}));
+  std::array<char, 1> byte{};
+  std::vector<Fd> received;
+  if (!receive_fully(sockets.near, byte, received) || received.empty())
+    throw Error(EIO, "fusermount3 returned no connection");
+  return std::move(received.front());
 }
 
 // The kernel reads ahead 128 KiB unless told otherwise, which only root can do.
@@ -55,15 +77,8 @@ bool may_allow_others() {
 }
 
 Channel mount(const std::string& session, const std::filesystem::path& point) {
-  const std::string options = fmt::format("nodev,nosuid,default_permissions,subtype=wardfs,fsname={}{}",
-                                          session, may_allow_others() ? ",allow_other" : "");
-  SocketPair sockets = make_socket_pair();
-  fusermount({"-o", options, "--", point}, "mount at " + point.native(), std::exchange(sockets.far, {}));
-  std::array<char, 1> byte{};
-  std::vector<Fd> received;
-  if (!receive_fully(sockets.near, byte, received) || received.empty())
-    throw Error(EIO, "fusermount3 returned no connection");
-  Channel channel{std::move(received.front()), Slots::create()};
+  Channel channel{geteuid() == 0 ? mount_as_root(session, point) : mount_as_user(session, point),
+                  Slots::create()};
   Slots(channel.slots).negotiate(channel.device);
   must(fcntl(channel.device.get(), F_SETFL, O_NONBLOCK), "set up /dev/fuse");
   widen_read_ahead(point);
@@ -76,7 +91,8 @@ void bind(const std::filesystem::path& mounted, const std::filesystem::path& poi
 }
 
 void detach(const std::filesystem::path& point) {
-  fusermount({"-u", "-z", "--", point}, "unmount " + point.native(), file_of({}));
+  if (geteuid() != 0) return fusermount({"-u", "-z", "--", point}, "unmount " + point.native(), file_of({}));
+  must(umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW), "unmount {}", point.native());
 }
 
 std::vector<MountEntry> mount_table() {

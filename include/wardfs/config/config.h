@@ -32,7 +32,6 @@ struct Config {
   std::optional<Endpoint> metrics_listen;
   std::optional<std::filesystem::path> docker_socket;
   std::chrono::seconds retention = std::chrono::days(90);
-  std::optional<std::string> control_group;
   std::vector<Share> run_share;      // Absolute.
   std::vector<std::string> run_env;  // "NAME" or "NAME=VALUE".
 };

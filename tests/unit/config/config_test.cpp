@@ -31,14 +31,12 @@ TEST_F(Configuration, EveryKeyIsRead) {
   const Config config = parse(R"(metrics: {listen: "[::1]:9469"}
 docker: {socket: /run/w.sock}
 retention: 2 weeks
-control: {group: wardfs}
 run: {share: ["~/.agent:rw", "/opt/a:b", "/srv:RO"], env: EDITOR})",
                               "c");
   EXPECT_EQ(config.metrics_listen.value().host, "::1");
   EXPECT_EQ(config.metrics_listen.value().text(), "[::1]:9469");
   EXPECT_EQ(config.docker_socket, "/run/w.sock");
   EXPECT_EQ(config.retention, std::chrono::days(14));
-  EXPECT_EQ(config.control_group, "wardfs");
   EXPECT_THAT(config.run_share, ElementsAre(FieldsAre("/home/me/.agent", true), FieldsAre("/opt/a:b", false),
                                             FieldsAre("/srv", false)));
   EXPECT_THAT(config.run_env, ElementsAre("EDITOR"));
@@ -53,7 +51,6 @@ TEST_F(Configuration, ABadValueIsRefusedWithItsPlace) {
            {"retention: 90", "unit is missing"},
            {"retention: 0", "for ever"},
            {"retension: 9d", "did you mean \"retention\""},
-           {"control: {group: 'a, b'}", "one group"},
            {"run: {share: data}", "absolute"},
            {"run: {env: $EDITOR}", "NAME=VALUE"}}) {
     EXPECT_THAT(refusal_of([&] { parse(row.first, "c"); }), HasSubstr(row.second));
