@@ -7,22 +7,27 @@ from pathlib import Path
 
 import pytest
 
-from harness.machine import Machine, base_system
+from harness.machine import Machine, base_system, copy_of, run_on_own_kernel
 from harness.package import pack
-from harness.processes import wait_until
+from harness.processes import run, wait_until
 
 # The first run makes a Debian system.
 pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.fixture(scope="module")
-def _machine():
-    with tempfile.TemporaryDirectory(prefix="wardfs-test-") as name:
-        package = pack(Path(name))
-        with Machine(base_system(package), Path(name)).running() as machine:
+def package():
+    with tempfile.TemporaryDirectory(prefix="wardfs-test-") as folder:
+        yield pack(Path(folder))
+
+
+@pytest.fixture(scope="module")
+def _machine(package):
+    with copy_of(base_system(package), package.parent) as root:
+        with Machine(root).running() as machine:
             shutil.copy(package, machine.root / "wardfs.deb")
             machine.sh("dpkg --install /wardfs.deb; cp /usr/share/wardfs/srv-* /etc/systemd/system")
-            machine.sh("systemctl enable --now srv-agent.mount srv-review.automount")
+            machine.sh("systemctl enable --now srv-agent.mount")
             yield machine
 
 
@@ -57,22 +62,35 @@ def test_a_writer_runs_through_a_reload_and_an_upgrade_and_its_data_survives_a_r
     machine.sh(f"test /proc/{status(machine)['server_pid']}/exe -ef /usr/bin/wardfs")
     last = int(wait_until(lambda: machine.out("cat /srv/agent/last || true"), "the writer has finished"))
     assert status(machine)["restarts"] == 0
-    machine.sh("echo on demand > /srv/review/f")
     machine.reboot()
     assert machine.out("cat /srv/agent/numbers").split() == [str(n) for n in range(1, last + 1)]
-    assert machine.out("cat /srv/review/f") == "on demand"
     assert machine.out("journalctl --grep='ordering cycle' --quiet || true") == ""
 
 
-def test_an_automount_comes_up_at_each_first_use(machine):
-    for _ in range(2):
-        machine.sh("systemctl stop srv-review.mount")
-        assert machine.out("ls /srv/review > /dev/null; findmnt -nt fuse.wardfs -S review -o TARGET") == "/srv/review"
-        assert status(machine, "review")["mounts"] == ["/srv/review"]
+def test_an_automount_starts_the_service_and_comes_up_at_each_first_use(package, scratch):
+    script = """
+        systemctl start srv-review.automount
+        echo on demand > /srv/review/f
+        systemctl --quiet stop srv-review.mount
+        findmnt -t fuse.wardfs || echo unmounted
+        cat /srv/review/f
+        findmnt -n -t fuse.wardfs -o TARGET
+    """
+    with copy_of(base_system(package), scratch) as root:
+        shutil.copy(package, root / "wardfs.deb")
+        run("chroot", root, "sh", "-ec", "dpkg -i /wardfs.deb; cp /usr/share/wardfs/srv-* /etc/systemd/system")
+        assert run_on_own_kernel(root, script) == "unmounted\non demand\n/srv/review\n"
 
 
-def test_nothing_can_be_written_where_a_stopped_unit_was_mounted(machine):
+def test_systemd_finds_no_fault_in_the_units(machine):
+    units = "wardfs.service wardfs-init.service srv-agent.mount srv-review.mount srv-review.automount"
+    assert machine.out(f"systemd-analyze verify --man=no {units} 2>&1") == ""
+
+
+def test_stopping_a_unit_syncs_its_session_and_nothing_can_be_written_in_its_place(machine):
+    syncs = machine.out("wardfs log agent --op fsyncdir").count("fsyncdir")
     machine.sh("systemctl stop srv-agent.mount")
+    assert machine.out("wardfs log agent --op fsyncdir").count("fsyncdir") == syncs + 1
     assert "not permitted" in machine.sh("touch /srv/agent/plain", status=1).stderr
     machine.sh("systemctl start srv-agent.mount")
     assert machine.out("stat -c %u /srv/agent") == "1000"
@@ -83,7 +101,6 @@ def test_mount_and_fstab_take_the_standard_options_and_start_the_service(machine
     machine.sh("mount -t wardfs by-hand /a -o policy=/etc/wardfs/small.yaml,owner=7:7; systemctl is-active wardfs")
     assert machine.out("stat -c %u /a") == "7" and status(machine, "by-hand")["quota"]["bytes"] == 1 << 20
     machine.sh("echo kept > /a/f; umount /a; mount -t fuse.wardfs by-hand /a; grep kept /a/f; umount /a")
-    assert "fsyncdir" in machine.out("wardfs log by-hand --op fsyncdir")
     machine.sh("echo 'listed /b wardfs defaults,noatime,x-note=1 0 0' >> /etc/fstab; mount -a; mount -a")
     assert machine.out("findmnt -n -o SOURCE /b") == "listed"
     machine.reboot()

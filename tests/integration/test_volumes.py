@@ -13,6 +13,7 @@ from harness.docker import Docker
 from harness.processes import wait_until
 
 DRIVER = f"wardfs-test-{os.getpid()}"
+VOLUME = "agent"  # Docker would take a single letter for a drive.
 
 
 class Engine(Docker):
@@ -33,12 +34,12 @@ class Engine(Docker):
         if not (self._folder / "image").exists():
             super()._import_image()
 
-    def create(self, *options, name="s", **keywords):
+    def create(self, *options, name=VOLUME, **keywords):
         flags = [f"--opt={option}" for option in options]
         return self.command("volume", "create", "--driver", DRIVER, *flags, name, **keywords)
 
     def holders(self):
-        return json.loads(self.command("volume", "inspect", "s").stdout)[0]["Status"]["holders"]
+        return json.loads(self.command("volume", "inspect", VOLUME).stdout)[0]["Status"]["holders"]
 
 
 @pytest.fixture(scope="module")
@@ -73,18 +74,18 @@ def volume_mounts(store):
 
 def test_a_volume_keeps_its_data_enforces_its_policy_and_logs_the_container(store, engine):
     engine.create(f"policy={store.policy_file({'quota': {'bytes': '1MiB'}})}", "owner=1234:1234")
-    engine.run("s", "echo kept > f", "--user=1234:1234")
+    engine.run(VOLUME, "echo kept > f", "--user=1234:1234")
     assert volume_mounts(store) == []
     script = "cat f; dd if=/dev/zero of=big bs=64k count=100"
-    result = engine.run("s", script, f"--cidfile={store.folder}/container", status=1)
+    result = engine.run(VOLUME, script, f"--cidfile={store.folder}/container", status=1)
     assert result.stdout == "kept\n" and "quota exceeded" in result.stderr
     container = (store.folder / "container").read_text()[:12]
-    assert {(r["rule"], r["container"]) for r in store.log("--denied")} == {("quota-bytes", container)}
+    assert {(r["rule"], r["container"]) for r in store.log("--denied", name=VOLUME)} == {("quota-bytes", container)}
 
 
 def test_mount_counts_survive_docker_cp_and_restarts_of_the_server(store, engine, scratch):
     engine.create()
-    first, second = (engine.start("s", "sleep 600") for _ in range(2))
+    first, second = (engine.start(VOLUME, "sleep 600") for _ in range(2))
     (scratch / "copied").write_text("copied\n")
     engine.command("cp", scratch / "copied", f"{first}:/workspace/")
     store.kill_server()
@@ -99,8 +100,8 @@ def test_mount_counts_survive_docker_cp_and_restarts_of_the_server(store, engine
 def test_a_volume_survives_a_restart_of_the_engine(store, engine):
     engine.create()
     script = "echo started >> starts; sleep 600"
-    container = engine.run("s", script, "--detach", "--restart=always", "--stop-timeout=0").stdout.strip()
-    wait_until(lambda: store.run("cat", "s", "/starts", status=None).stdout, "the container has started")
+    container = engine.run(VOLUME, script, "--detach", "--restart=always", "--stop-timeout=0").stdout.strip()
+    wait_until(lambda: store.run("cat", VOLUME, "/starts", status=None).stdout, "the container has started")
     engine.restart()
     starts = lambda: engine.command("exec", container, "cat", "starts", status=None).stdout
     wait_until(lambda: starts() == "started\n" * 2, "the container has started again")
@@ -109,43 +110,43 @@ def test_a_volume_survives_a_restart_of_the_engine(store, engine):
 
 def test_removing_a_volume_keeps_its_session_for_the_next(store, engine):
     engine.create()
-    engine.run("s", "echo kept > f")
+    engine.run(VOLUME, "echo kept > f")
     engine.remove_containers()
-    engine.command("volume", "rm", "s")
+    engine.command("volume", "rm", VOLUME)
     assert engine.command("volume", "ls", "--quiet").stdout == ""
     engine.create()
-    assert engine.run("s", "cat f").stdout == "kept\n"
+    assert engine.run(VOLUME, "cat f").stdout == "kept\n"
 
 
 def test_a_volume_starts_from_a_directory_or_a_fork(engine, scratch):
     (scratch / "f").write_text("seed\n")
     engine.create(f"from={scratch}")
-    engine.create("fork=s", name="twin")
+    engine.create(f"fork={VOLUME}", name="twin")
     assert engine.run("twin", "echo more >> f; cat f").stdout == "seed\nmore\n"
-    assert engine.run("s", "cat f").stdout == "seed\n"
+    assert engine.run(VOLUME, "cat f").stdout == "seed\n"
 
 
 def test_a_dry_run_lasts_as_long_as_its_volume(store, engine):
     engine.create("Dry_Run=yes")
-    engine.run("s", "echo passing > f")
-    assert engine.run("s", "cat f").stdout == "passing\n"
+    engine.run(VOLUME, "echo passing > f")
+    assert engine.run(VOLUME, "cat f").stdout == "passing\n"
     engine.remove_containers()
-    engine.command("volume", "rm", "s")
-    assert os.listdir(store.mount()) == []
+    engine.command("volume", "rm", VOLUME)
+    assert os.listdir(store.mount(name=VOLUME)) == []
 
 
 def test_the_last_container_leaves_the_hosts_own_mount_in_place(store, engine):
-    mount = store.mount()
+    mount = store.mount(name=VOLUME)
     engine.create()
-    engine.run("s", "echo shared > f")
+    engine.run(VOLUME, "echo shared > f")
     assert volume_mounts(store) == [] and (mount / "f").read_text() == "shared\n"
 
 
 def test_a_container_does_not_start_once_the_session_is_gone(store, engine):
     engine.create()
-    store.run("rm", "s")
-    assert "has been removed" in engine.run("s", "touch f", status=125).stderr
-    assert not (store.folder / "plugin.volumes" / "s").exists()
+    store.run("rm", VOLUME)
+    assert "has been removed" in engine.run(VOLUME, "touch f", status=125).stderr
+    assert not (store.folder / "plugin.volumes" / VOLUME).exists()
 
 
 def test_a_bad_option_is_named_and_makes_nothing(store, engine):
@@ -166,4 +167,4 @@ def test_a_second_server_does_not_take_the_plugins_socket(store, engine, make_st
     other = make_store()
     assert "in use" in other.run("serve", "--config", store.env["WARDFS_CONFIG"], status=1).stderr
     engine.create()
-    assert store.json("status", "s")["name"] == "s"
+    assert store.json("status", VOLUME)["name"] == VOLUME

@@ -1,4 +1,4 @@
-"""A Debian system with a real systemd, under nspawn and with no network."""
+"""A Debian system with a real systemd and no network, under nspawn or on a kernel of its own."""
 
 import contextlib
 import fcntl
@@ -35,28 +35,56 @@ def base_system(package):
     return tree
 
 
-class Machine:
-    """Its changes go to `folder`, and leave `base` as it was."""
+@contextlib.contextmanager
+def copy_of(base, folder):
+    """A tree whose changes go to `folder`, and leave `base` as it was."""
+    for name in ("root", "upper", "work"):
+        (folder / name).mkdir()
+    layers = f"lowerdir={base},upperdir={folder}/upper,workdir={folder}/work"
+    run("mount", "-t", "overlay", "overlay", "-o", layers, folder / "root")
+    try:
+        yield folder / "root"
+    finally:
+        run("umount", "--lazy", folder / "root")
 
-    def __init__(self, base, folder):
-        self.root = folder / "root"
-        self._base = base
-        self._folder = folder
+
+def run_on_own_kernel(root, script):
+    """Boots `root` on User-Mode Linux, which has autofs where the host may not. Returns the script's output."""
+    for module in ("autofs4.ko", "fuse.ko"):
+        shutil.copy(next(Path("/usr/lib/uml/modules").rglob(module)), root)
+    shutil.copy("/bin/busybox", root)
+    (root / "init").write_text(
+        "#!/bin/sh\n/busybox insmod /autofs4.ko; /busybox insmod /fuse.ko; mkdir -p /var/lib/wardfs\n"
+        "for place in /var/lib/wardfs /etc/wardfs /srv; do mount -t tmpfs none $place; done\n"
+        "exec /lib/systemd/systemd --unit=script.service\n"
+    )
+    (root / "init").chmod(0o755)
+    (root / "script").write_text(script)
+    (root / "etc/systemd/system/script.service").write_text(
+        "[Service]\nType=oneshot\nTimeoutSec=150\nExecStart=/bin/sh -c 'bash -e /script > /output 2>&1'\n"
+        "ExecStopPost=/bin/systemctl poweroff --force --force\n"
+    )
+    disk = ["root=/dev/root", "rootfstype=hostfs", f"rootflags={root}", "rw", "init=/init"]
+    consoles = ["con=null", "con0=null,fd:1", f"uml_dir={root.parent}"]
+    # It ends by killing its process group.
+    kernel = run("linux.uml", "mem=1G", *disk, *consoles, start_new_session=True, status=None)
+    assert (root / "output").exists(), kernel.stdout[-4000:]
+    return (root / "output").read_text()
+
+
+class Machine:
+    def __init__(self, root):
+        self.root = root
         self._nspawn = None
 
     @contextlib.contextmanager
     def running(self):
-        for name in ("root", "upper", "work"):
-            (self._folder / name).mkdir()
-        layers = f"lowerdir={self._base},upperdir={self._folder}/upper,workdir={self._folder}/work"
-        run("mount", "-t", "overlay", "overlay", "-o", layers, self.root)
         try:
             self._boot()
             yield self
         finally:
             if self._nspawn and self._nspawn.poll() is None:
                 self._power_off()
-            run("umount", self.root)
 
     def sh(self, script, **options):
         enter = ["nsenter", "--target", self._init(), "--all"]
@@ -76,7 +104,7 @@ class Machine:
 
     def _boot(self):
         alone = ["--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=pipe"]
-        console = self._folder / "console"
+        console = self.root.parent / "console"
         with open(console, "a") as log:
             self._nspawn = popen(
                 "systemd-nspawn", "-D", self.root, *alone, "--bind=/dev/fuse", "--boot", stdout=log, stderr=log
