@@ -72,7 +72,7 @@ def test_an_automount_starts_the_service_and_comes_up_at_each_first_use(package,
         systemctl start srv-review.automount
         echo on demand > /srv/review/f
         systemctl --quiet stop srv-review.mount
-        findmnt -t fuse.wardfs || echo unmounted
+        grep fuse.wardfs /proc/mounts || echo unmounted
         cat /srv/review/f
         findmnt -n -t fuse.wardfs -o TARGET
     """
