@@ -8,8 +8,8 @@
 
 #include <absl/functional/function_ref.h>
 
-// glibc's other name for clone. ThreadSanitizer takes any call of `clone` for a fork, and would wreck the state
-// that this child shares.
+// glibc's other name for clone. ThreadSanitizer takes any call of `clone` for a fork, and would wreck the
+// state that this child shares.
 extern "C" int plain_clone(int (*run)(void*), void* stack, int flags, void* argument, ...) __asm__("__clone");
 
 namespace wardfs::fs {
@@ -33,8 +33,9 @@ void in_own_process(fuse_session* session, absl::FunctionRef<void()> work) {
     (*static_cast<decltype(alone)*>(erased))();
     return 0;
   };
-  const pid_t child = must(plain_clone(run, stack.get() + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &alone),
-                           "notify the kernel");
+  const pid_t child =
+      must(plain_clone(run, stack.get() + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &alone),
+           "notify the kernel");
   waitpid(child, nullptr, 0);
 }
 

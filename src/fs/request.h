@@ -44,7 +44,7 @@ class Request {
   // Runs `body`, which replies. This is the one place where a fault becomes an errno.
   static void serve(fuse_req_t request, absl::FunctionRef<void(Request&)> body);
 
-  const fuse_req_t raw;
+  fuse_req* const raw;
   Mount& mount;
   workspace::Workspace& workspace;
   const workspace::Call call;

@@ -98,7 +98,7 @@ void read_archive(int input, std::string_view name, const policy::Quota& quota, 
   std::string unread;
   while (archive_entry* entry = reader.next()) {
     ++members;
-    const Reader read = [&](std::span<char> out) {
+    Reader read = [&](std::span<char> out) {
       const size_t size = reader.read(out);
       spend(size);
       return size;

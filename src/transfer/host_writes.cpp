@@ -26,7 +26,7 @@ int change_mode(const Fd& directory, uint32_t mode) {
 
 HostTree::Directory HostTree::writable_parent(const std::string& path) {
   if (is_off_limits(path)) throw Unreadable(EACCES);
-  const Directory parent = directory(parent_of(path), Missing::make);
+  Directory parent = directory(parent_of(path), Missing::make);
   if (!parent)
     throw Error(ENOTDIR, "cannot write {}: there is no directory above it, and none can be made",
                 shown(path));

@@ -67,7 +67,7 @@ Intake::Placed Intake::directory(const std::string& path) {
       here = known_[next] = *entry;
       continue;
     }
-    const Placed made = place(here.inode, {.path = next, .mode = S_IFDIR | 0755, .mtime = Time::now()});
+    Placed made = place(here.inode, {.path = next, .mode = S_IFDIR | 0755, .mtime = Time::now()});
     if (!made) return made;
     here = {*made, S_IFDIR};
   }
@@ -103,9 +103,9 @@ Intake::Placed Intake::place(tree::InodeId parent, const Member& member) {
     if (twin == known_.end() || !S_ISREG(twin->second.type)) return Refusal{ENOENT};
     arrival.body = Arrival::HardLink{twin->second.inode};
   }
-  const Placed placed = member.is_file() && !member.is_hard_link
-                            ? place_file({parent, name}, member, std::move(arrival))
-                            : job_->workspace.put(call_, {parent, name}, arrival);
+  Placed placed = member.is_file() && !member.is_hard_link
+                      ? place_file({parent, name}, member, std::move(arrival))
+                      : job_->workspace.put(call_, {parent, name}, arrival);
   if (placed) {
     known_[member.path] = {*placed, type};
     settled_.insert(member.path);
@@ -142,7 +142,7 @@ Intake::Placed Intake::place_file(workspace::At at, const Member& member, Arriva
       if (const auto written = session.write(call_, draft->handle, {offset, block}); !written)
         refusal = written.refusal();
     }
-    const Placed placed = refusal ? Placed(*refusal) : put(Arrival::Draft{draft->handle});
+    Placed placed = refusal ? Placed(*refusal) : put(Arrival::Draft{draft->handle});
     if (!placed) drop_draft();
     return placed;
   } catch (const std::exception&) {

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import KIB
 from harness.calls import append, forget_pages, mounts_under, opened, outcome
-from harness.processes import Worker, has_ended, proc_field, wait_until
+from harness.processes import Worker, has_ended, wait_until
 
 KILLS = int(os.environ.get("WARDFS_KILLS", "25"))
 PAGE = 4 * KIB
@@ -135,7 +135,7 @@ def test_a_server_that_keeps_crashing_is_given_up_on_and_no_caller_hangs(store, 
     def crash_the_server():
         for pid in store.pids():
             with contextlib.suppress(OSError):
-                if proc_field(pid, "status", "PPid") == supervisor:
+                if b"--supervised" in Path(f"/proc/{pid}/cmdline").read_bytes():
                     os.kill(pid, signal.SIGABRT)
         return has_ended(supervisor)
 

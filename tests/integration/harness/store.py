@@ -43,7 +43,7 @@ class Store:
             "WARDFS_STORE": self.path,
             "WARDFS_KEY_FILE": self.key_file,
             "WARDFS_CONFIG": folder / "config.yaml",
-            "ASAN_OPTIONS": reports,
+            "ASAN_OPTIONS": f"{reports}:quarantine_size_mb=8",  # Or freed memory would look like growth.
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1",
             "TSAN_OPTIONS": f"{reports}:ignore_noninstrumented_modules=1",
         }
