@@ -1,12 +1,11 @@
 #include "request_loop.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <algorithm>
-
-#include <absl/cleanup/cleanup.h>
 
 #include "wardfs/base/error.h"
 #include "wardfs/base/process.h"
@@ -17,14 +16,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::nanoseconds kShortestPolling = 40us;
-constexpr std::chrono::nanoseconds kLongestPolling = 1ms;
+constexpr auto kPolling = 500us;
+constexpr auto kBetweenCensuses = 250us;
 constexpr auto kWatching = 3ms;
 constexpr auto kResting = 2s;
 
-// Over all connections. Each poller's caller needs a core too.
-std::atomic<unsigned> pollers = 0;
-const unsigned most_pollers = std::max(1U, std::thread::hardware_concurrency() / 2);
+// /proc/loadavg reads "0.20 0.18 0.12 RUNNABLE/ALL PID".
+bool threads_wait_for_a_core() {
+  static const Fd load(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
+  static const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+  std::array<char, 128> text{};
+  if (pread(load.get(), text.data(), text.size() - 1, 0) <= 0) return true;
+  const std::string_view line = text.data();
+  return std::strtol(&text.at(line.rfind(' ', line.find('/')) + 1), nullptr, 10) > cores;
+}
 
 }  // namespace
 
@@ -32,7 +37,6 @@ RequestLoop::RequestLoop(int device, const Slots& slots, Hooks hooks)
     : device_(device),
       slots_(&slots),
       hooks_(std::move(hooks)),
-      polling_(kShortestPolling),
       stop_event_(must(eventfd(0, EFD_CLOEXEC), "make an event")),
       watchdog_("watch", [this] { watch(); }) {}
 
@@ -121,21 +125,21 @@ bool RequestLoop::take(uint32_t slot) {
   return false;
 }
 
-// Polling pays while requests follow each other closely, and otherwise takes a core from work that could use
-// it. So its length follows its success.
+// Polling is for a core that would otherwise go idle. A yield is not enough to give way: the scheduler shares
+// cores between sessions of processes first, and the server is in one of its own.
 bool RequestLoop::poll_briefly(uint32_t slot) {
   constexpr unsigned kTriesPerYield = 8;
-  const absl::Cleanup leave = [] { --pollers; };
-  if (++pollers > most_pollers) return false;
-  const auto end = std::chrono::steady_clock::now() + polling_;
-  for (unsigned tries = 1; !stopping_ && std::chrono::steady_clock::now() < end; ++tries) {
-    if (take(slot)) {
-      polling_ = std::min(polling_ + polling_ / 4, kLongestPolling);
-      return true;
+  auto now = std::chrono::steady_clock::now();
+  const auto end = now + kPolling;
+  for (unsigned tries = 1; !stopping_ && now < end; ++tries, now = std::chrono::steady_clock::now()) {
+    if (now > next_census_) {
+      next_census_ = now + kBetweenCensuses;
+      crowded_ = threads_wait_for_a_core();
     }
+    if (crowded_) return false;
+    if (take(slot)) return true;
     if (tries % kTriesPerYield == 0) sched_yield();
   }
-  polling_ = std::max(polling_ / 2, kShortestPolling);
   return false;
 }
 

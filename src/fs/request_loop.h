@@ -50,7 +50,9 @@ class RequestLoop {
   const int device_;
   const Slots* slots_;
   const Hooks hooks_;
-  std::chrono::nanoseconds polling_;  // The listener's alone.
+  // These two are the listener's alone.
+  std::chrono::steady_clock::time_point next_census_;
+  bool crowded_ = false;
   const Fd stop_event_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> listening_ = false;
